@@ -29,7 +29,7 @@ bench: .venv/examples
 # Installs the peers of `make bench`. adelie needs NumPy 1, and R comes from conda-forge.
 CONDA ?= micromamba
 peers: .venv/examples
-	$(BIN)/python -m pip install --quiet celer
+	$(BIN)/python -m pip install --quiet celer pandas
 	$(PYTHON) -m venv $(PEERS)/adelie
 	$(PEERS)/adelie/bin/python -m pip install --quiet adelie "numpy<2"
 	$(CONDA) create --yes --prefix $(abspath $(PEERS))/r --override-channels --channel conda-forge \

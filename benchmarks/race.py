@@ -15,7 +15,6 @@ import numpy as np
 
 from benchmarks import cases, results, workloads
 from benchmarks.processes import PEERS, US, Racer, RacerFailed
-from tests import oracle
 
 WARM_UP_SECONDS = 0.5  # a first call may load libraries; a longer one is not repeated for that alone
 REPEAT_SECONDS = 1.0
@@ -26,9 +25,10 @@ MAX_REPEATS = 30
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.race", description=__doc__)
     add = parser.add_argument
-    add("--workload", nargs="+", choices=[*workloads.SHAPES, *workloads.CORNERS, *cases.REAL_FAMILIES])
+    add("--workload", nargs="+", choices=[*workloads.ALL, *cases.REAL_FAMILIES])
     add("--corners", action="store_true", help="race the unusual shapes instead of the main workloads")
-    add("--task", nargs="+", choices=cases.TASKS, default=cases.TASKS)
+    add("--features", action="store_true", help="race a fixed list of tasks and layouts, on middling shapes")
+    add("--task", nargs="+", choices=cases.TASKS, help="default: path and cv")
     add("--l1-ratio", nargs="+", type=float, help="default: 1, and also 0.5 and 0 on Gaussian workloads")
     add("--seed", type=int, default=0)
     add("--rows", type=float, default=1.0, help="multiply the number of rows")
@@ -43,18 +43,31 @@ def parse_arguments():
     arguments = parser.parse_args()
     if not arguments.data and set(arguments.workload or ()) & set(cases.REAL_FAMILIES):
         parser.error("real data sets need --data FOLDER")
+    if arguments.features and (arguments.corners or arguments.l1_ratio or arguments.layout != "F"):
+        parser.error("--features has its own list, which only --workload and --task can narrow")
     return arguments
 
 
-def chosen_cases(arguments):
+def _main_list(arguments):
     real = [name for name in cases.REAL_FAMILIES if arguments.data and name != "news20"]  # news20 takes long
     default = workloads.CORNERS if arguments.corners else [*workloads.SHAPES, *real]
     for l1_ratio in arguments.l1_ratio or (1.0, 0.5, 0.0):
-        for task in arguments.task:
+        for task in arguments.task or cases.MAIN_TASKS:
             for name in arguments.workload or default:
                 if arguments.l1_ratio or l1_ratio == 1 or cases.family_of(name) == "gaussian":
-                    shape = arguments.seed, arguments.rows, arguments.columns, arguments.layout
-                    yield cases.Case(name, task, l1_ratio, *shape)
+                    yield name, task, l1_ratio, arguments.layout
+
+
+def _feature_list(arguments):
+    for (task, l1_ratio, layout), names in cases.FEATURES.items():
+        for name in names:
+            if name in (arguments.workload or names) and task in (arguments.task or cases.TASKS):
+                yield name, task, l1_ratio, layout
+
+
+def chosen_cases(arguments):
+    for name, task, l1_ratio, layout in (_feature_list if arguments.features else _main_list)(arguments):
+        yield cases.Case(name, task, l1_ratio, arguments.seed, arguments.rows, arguments.columns, layout)
 
 
 def best_time(racer, way, limit):
@@ -64,6 +77,8 @@ def best_time(racer, way, limit):
     while spent < REPEAT_SECONDS and len(times) <= MAX_REPEATS:
         times.append(racer.ask(way, 2 * limit + WARM_UP_SECONDS))
         spent += times[-1]
+        if len(times) > 3 and min(times) > 2 * limit:
+            break  # it is too far behind for a lucky call to matter
     return min(times)
 
 
@@ -80,17 +95,18 @@ class Race:
             (row for row in reversed(self.earlier + self.rows) if wanted.items() <= row.items()), None
         )
 
-    def _grid(self, case, X, y, family):
-        if known := self._known(case, ignoring=["task", "layout"]):
+    def _grid(self, problem):
+        """glmnet's grid for the plain problem, whatever the task."""
+        if known := self._known(problem.case, ignoring=["task", "layout"]):
             return known["lambdas"]
         if glmnet := self.racers.get("glmnet"):
-            glmnet.ask("load")
             return glmnet.ask("grid")
         import shrinkpath as sp
 
-        return sp.fit_path(X, y, family=family, l1_ratio=case.l1_ratio, convention="glmnet").lambdas.tolist()
+        model = {"family": problem.family, "l1_ratio": problem.case.l1_ratio, "convention": "glmnet"}
+        return sp.fit_path(problem.X, problem.y, **model).lambdas.tolist()
 
-    def _entry(self, racer, best_peer, certify):
+    def _entry(self, racer, best_peer, problem):
         """A racer's quickest way, with its time and certificate; None if it cannot fit this model."""
         entry = None
         try:
@@ -107,28 +123,29 @@ class Race:
                     continue
                 if seconds < results.seconds(entry):
                     racer.ask("save")
-                    entry = {"seconds": seconds, "way": way, **certify()}
+                    entry = {"seconds": seconds, "way": way, **problem.certify(self.folder, racer.name != US)}
         except RacerFailed as error:
             return entry or {"error": str(error)}
         return entry
 
-    def run(self, case):
-        X, y, family = cases.make_data(case, self.arguments.data)
-        cases.write_job(self.folder, case, X, y, family)
-        lambdas = self._grid(case, X, y, family)
-        np.array(lambdas, float).tofile(self.folder / "lambdas")
+    def _order(self, case):
+        """The racers, with the likely winner first, so that the others can be cut off early."""
+        if case.task == "loo" and case.l1_ratio == 0:  # one peer has a shortcut, and the others refit n times
+            return sorted(self.racers, key=lambda name: name not in (US, "scikit-learn"))
+        similar = (self._known(case, ignoring=["task", "l1_ratio", "layout"]) or {}).get("entries", {})
+        return sorted(self.racers, key=lambda name: results.seconds(similar.get(name)))
 
-        def certify():
-            solution = cases.read_solution(self.folder, X.shape[1])
-            figures = oracle.kkt(X, y, *solution, family=family, l1_ratio=case.l1_ratio, ties="breslow")
-            return {"kkt": float(figures.max()), "penalties": len(figures)}
+    def run(self, case):
+        problem = cases.Problem(case, self.arguments.data)
+        problem.write(self.folder)
+        lambdas = self._grid(problem)
+        given = [lambdas[len(lambdas) // 2]] if case.task == "one-lambda" else lambdas
+        np.array(given, float).tofile(self.folder / "lambdas")
 
         entries = {name: e for name, e in (self._known(case) or {}).get("entries", {}).items() if name != US}
-        # The likely winner goes first, so that the others can be cut off early.
-        similar = (self._known(case, ignoring=["task", "l1_ratio"]) or {}).get("entries", {})
-        for name in sorted(self.racers, key=lambda name: results.seconds(similar.get(name))):
+        for name in self._order(case):
             if name not in entries:
-                entries[name] = self._entry(self.racers[name], results.fastest_peer(entries), certify)
+                entries[name] = self._entry(self.racers[name], results.fastest_peer(entries), problem)
         self.rows.append({**vars(case), "target": case.target, "entries": entries, "lambdas": lambdas})
         return self.rows[-1]
 

@@ -3,6 +3,7 @@
 import json
 from math import inf, isfinite
 
+from benchmarks.cases import MAIN_TASKS
 from benchmarks.processes import PEERS, US
 
 COLUMNS = ["workload", "task", "l1_ratio", US, *PEERS, "ratio", "target"]
@@ -38,9 +39,16 @@ def _cell(entry, row):
         return f"failed: {entry['error']}"
     if "over" in entry:
         return f"> {_duration(entry['over'])}"
-    short = row["task"] == "path" and entry["penalties"] < len(row["lambdas"])
-    note = f", stopped after {entry['penalties']} penalties" if short else ""
+    note = ""
+    if row["task"] == "own-grid":
+        note = f", {entry['penalties']} penalties down to {entry['depth']:.0e}"
+    elif row["task"] not in ("cv", "loo", "one-lambda") and entry["penalties"] < len(row["lambdas"]):
+        note = f", stopped after {entry['penalties']} penalties"
     return f"{_duration(entry['seconds'])} ({entry['kkt']:.0e}{note})"
+
+
+def _variant(row):
+    return row["task"] if row["layout"] == "F" else f"{row['task']}, {row['layout']}"
 
 
 def markdown_row(row):
@@ -51,7 +59,7 @@ def markdown_row(row):
         else f"{'> ' * at_least}{multiple:.1f}{' (miss)' * (multiple < row['target'])}"
     )
     times = [_cell(row["entries"].get(name), row) for name in (US, *PEERS)]
-    cells = [row["workload"], row["task"], f"{row['l1_ratio']:g}", *times, verdict, str(row["target"])]
+    cells = [row["workload"], _variant(row), f"{row['l1_ratio']:g}", *times, verdict, str(row["target"])]
     return f"| {' | '.join(cells)} |"
 
 
@@ -71,17 +79,25 @@ def draw(rows, file):
     rows = [row for row in rows if ratio(row)[0] is not None]
     if not rows:
         return
-    labels = list(dict.fromkeys((row["workload"], row["l1_ratio"]) for row in rows))
-    tasks = list(dict.fromkeys(row["task"] for row in rows))
-    figure = Figure(figsize=(3 + 3.5 * len(tasks), 1.2 + 0.28 * len(labels)), layout="constrained")
-    for task, ax in zip(tasks, figure.subplots(1, len(tasks), sharex=True, sharey=True, squeeze=False)[0]):
-        for row in (row for row in rows if row["task"] == task):
-            place, multiple = labels.index((row["workload"], row["l1_ratio"])), ratio(row)[0]
+    by_task = all(_variant(row) in MAIN_TASKS for row in rows)
+    panels = {}
+    for row in rows:
+        label = f"{row['workload']}, l1_ratio {row['l1_ratio']:g}"
+        if by_task:
+            panels.setdefault(MAIN_TASKS[row["task"]], {})[label] = row
+        else:
+            panels.setdefault("", {})[f"{_variant(row)}: {label}"] = row
+    labels = list(dict.fromkeys(label for panel in panels.values() for label in panel))
+    figure = Figure(figsize=(10, 1.2 + 0.28 * len(labels)), layout="constrained")
+    axes = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
+    for (title, panel), ax in zip(panels.items(), axes):
+        for label, row in panel.items():
+            place, multiple = labels.index(label), ratio(row)[0]
             ax.barh(place, multiple - 1, left=1, color="#2b7bba" if multiple >= row["target"] else "#e08b3c")
             ax.plot(row["target"], place, "k|", markersize=12)
             ax.text(1.08 * max(multiple, row["target"]), place, f"{multiple:.1f}×", va="center", fontsize=8)
-        ax.set(xscale="log", title={"path": "Path", "cv": "10-fold CV"}[task], ylim=(len(labels) - 0.4, -0.6))
-        ax.set_yticks(range(len(labels)), [f"{name}, l1_ratio {mix:g}" for name, mix in labels])
+        ax.set(xscale="log", title=title, ylim=(len(labels) - 0.4, -0.6))
+        ax.set_yticks(range(len(labels)), labels)
         ax.xaxis.set_major_formatter("{x:g}")
         ax.tick_params(which="minor", labelbottom=False)
         ax.margins(x=0.15)

@@ -22,16 +22,21 @@ load_job <- function() {
   job$y <- read_array("y")
   if (job$family == "cox") job$y <- survival::Surv(job$y[1:job$n], job$y[-(1:job$n)])
   job$folds <- read_array("folds", "integer") + 1
+  job$cross_validated <- job$task %in% c("cv", "loo")
   job
 }
 
-fit_path <- function(job, lambdas) {
-  glmnet(job$x, job$y, family = job$family, alpha = job$l1_ratio, lambda = lambdas, cox.ties = "breslow")
+# Any option that the job lacks keeps glmnet's default.
+fit_path <- function(job, lambdas, options = job$options) {
+  given <- function(name, default) if (is.null(options[[name]])) default else options[[name]]
+  glmnet(job$x, job$y, family = job$family, alpha = job$l1_ratio, lambda = lambdas, cox.ties = "breslow",
+         weights = options$weights, penalty.factor = given("penalty_factor", rep(1, job$p)),
+         lower.limits = given("lower", -Inf), upper.limits = given("upper", Inf))
 }
 
 cross_validate <- function(job, lambdas, parallel) {
   cv.glmnet(job$x, job$y, family = job$family, alpha = job$l1_ratio, lambda = lambdas, cox.ties = "breslow",
-            foldid = job$folds, parallel = parallel)$glmnet.fit
+            foldid = job$folds, grouped = job$task == "cv" || job$family == "cox", parallel = parallel)$glmnet.fit
 }
 
 save_fit <- function(fit) {
@@ -51,16 +56,24 @@ reply(as.character(packageVersion("glmnet")))
 while (length(line <- readLines(commands, 1))) {
   if (line == "load") {
     job <- load_job()
-    reply(I(if (job$task == "cv") c("forked folds", "one core") else "one core"))
+    if (job$task == "predict") fit <- fit_path(job, read_array("lambdas"))
+    reply(I(if (job$cross_validated) c("forked folds", "one core") else "one core"))
   } else if (line == "grid") {
-    reply(I(fit_path(job, NULL)$lambda))
+    reply(I(fit_path(load_job(), NULL, list())$lambda))
   } else if (line == "save") {
     save_fit(fit)
+    if (job$task == "predict") writeBin(as.vector(predictions), "predictions")
     reply(TRUE)
   } else {
-    lambdas <- read_array("lambdas")
+    lambdas <- if (job$task != "own-grid") read_array("lambdas")
     start <- Sys.time()
-    fit <- if (job$task == "cv") cross_validate(job, lambdas, line == "forked folds") else fit_path(job, lambdas)
+    if (job$task == "predict") {
+      predictions <- predict(fit, job$x)
+    } else if (job$cross_validated) {
+      fit <- cross_validate(job, lambdas, line == "forked folds")
+    } else {
+      fit <- fit_path(job, lambdas)
+    }
     reply(as.numeric(Sys.time() - start, units = "secs"))
   }
 }

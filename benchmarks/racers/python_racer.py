@@ -8,6 +8,7 @@ It reads commands, one a line, and answers each with "reply" and a JSON value:
 
 A package's module offers `ways(job)`, a dict of functions. Each does the whole job from raw X and y, and
 returns a function that gives penalties (L,), intercepts (L,) or (K, L), and coefs (p, L) or (K, p, L).
+The task "predict" fits beforehand, and adds its linear predictors (n, L) or (n, K, L) to those three.
 """
 
 import json
@@ -23,7 +24,7 @@ import numpy as np
 import scipy.sparse as sps
 
 
-def load_job():
+def load_job(package):
     job = SimpleNamespace(**json.loads(Path("job.json").read_text()))
     values = np.fromfile("values")
     if job.layout == "float32":
@@ -34,18 +35,20 @@ def load_job():
         job.X = X.tocsr() if job.layout in ("C", "CSR") else X
     else:
         job.X = np.asarray(values.reshape(job.p, job.n).T, order="C" if job.layout == "C" else "F")
+        if job.layout == "frame" and package != "adelie":  # its environment has no pandas
+            job.X = import_module("pandas").DataFrame(job.X).add_prefix("x")
     job.y = np.fromfile("y").reshape(-1, job.n).T.squeeze()
     job.folds = np.fromfile("folds", np.int32)
-    job.lambdas = np.fromfile("lambdas")
+    job.lambdas = None if job.task == "own-grid" else np.fromfile("lambdas")
+    job.options = {name: np.array(values)[()] for name, values in job.options.items()}
+    job.weights, job.factors = job.options.get("weights"), job.options.get("penalty_factor")
+    job.cross_validated = job.task in ("cv", "loo")
     return job
 
 
-def save(lambdas, intercepts, coefs):
-    for name, values in {
-        "solved": lambdas,
-        "intercepts": intercepts,
-        "coefs": coefs.swapaxes(-1, -2),
-    }.items():
+def save(lambdas, intercepts, coefs, predictions=()):
+    arrays = lambdas, intercepts, coefs.swapaxes(-1, -2), np.transpose(predictions)
+    for name, values in zip(["solved", "intercepts", "coefs", "predictions"], arrays):
         np.ascontiguousarray(values, float).tofile(name)
 
 
@@ -60,7 +63,7 @@ def main(package):
     ways, solution = {}, None
     for command in map(str.strip, sys.stdin):
         if command == "load":
-            ways = racer.ways(load_job())
+            ways = racer.ways(load_job(package))
             reply(list(ways))
         elif command == "save":
             save(*solution())

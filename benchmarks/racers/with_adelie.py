@@ -5,7 +5,8 @@ from functools import partial
 
 import adelie as ad
 import numpy as np
-from scaling import CORES, Scaled, splits
+import scipy.sparse as sps
+from scaling import CORES, Scaled, predicting, splits
 
 
 def _glm(job, rows=slice(None), weights=None):
@@ -15,18 +16,31 @@ def _glm(job, rows=slice(None), weights=None):
     return getattr(ad.glm, job.family)(y, weights=weights)
 
 
-def _run(job, threads, folds_at_once=1):
-    scaled = Scaled(job.X)
+def _options(job, scale):
+    dtype, options = job.X.dtype, {}
+    if job.lambdas is not None:
+        options |= {"lmda_path": job.lambdas.astype(dtype), "early_exit": False}
+    if job.factors is not None:
+        options["penalty"] = job.factors.astype(dtype)
+    if job.task == "nonnegative":
+        options["constraints"] = [ad.constraint.lower(np.zeros(1, dtype)) for _ in scale]
+    if job.task == "bounds":
+        lower, upper = ((job.options[side] * scale[:, None]).astype(dtype) for side in ("lower", "upper"))
+        options["constraints"] = list(map(ad.constraint.box, lower, upper))
+    return options
 
-    def fit(weights=None):
+
+def _run(job, threads, folds_at_once=1):
+    scaled = Scaled(job)
+
+    def fit(weights):
         return ad.grpnet(
             (ad.matrix.sparse if job.sparse else ad.matrix.dense)(scaled.Z, n_threads=threads),
             _glm(job, weights=weights),
             alpha=job.l1_ratio,
-            lmda_path=job.lambdas.astype(job.X.dtype),
-            early_exit=False,
             n_threads=threads,
             progress_bar=False,
+            **_options(job, scaled.scale),
         )
 
     def score(split):
@@ -38,18 +52,31 @@ def _run(job, threads, folds_at_once=1):
         etas = (etas.toarray() if job.sparse else etas) + state.intercepts[:, None]
         return [held_out.loss(eta) for eta in np.ascontiguousarray(etas, job.X.dtype)]
 
-    if job.task == "cv":
+    if job.cross_validated:
         with ThreadPoolExecutor(folds_at_once) as pool:
             list(pool.map(score, splits(job)))
-    state = fit()
+    state = fit(None if job.weights is None else (job.weights / job.n).astype(job.X.dtype))
     if job.family == "cox":
         solution = scaled.solution(state.lmdas, 0, state.betas.T)
         return lambda: (state.lmdas, np.zeros(len(state.lmdas)), solution()[2])
     return scaled.solution(state.lmdas, state.intercepts, state.betas.T)
 
 
+def _predicting(job, threads):
+    lambdas, intercepts, coefs = _run(job, threads)()
+    betas = sps.csr_matrix(coefs.T, dtype=job.X.dtype)
+
+    def predict():
+        X = ad.matrix.sparse(job.X.tocsc(), n_threads=threads) if job.sparse else job.X
+        return ad.diagnostic.predict(X, betas, intercepts, n_threads=threads).T
+
+    return predicting((lambdas, intercepts, coefs), predict)
+
+
 def ways(job):
     if job.family == "multinomial":  # it has only the grouped penalty, which is another problem
         return {}
+    if job.task == "predict":
+        return {f"n_threads={threads}": _predicting(job, threads) for threads in (CORES, 1)}
     threaded = {f"n_threads={threads}": partial(_run, job, threads) for threads in (CORES, 1)}
-    return threaded if job.task == "path" else {"threaded folds": partial(_run, job, 1, CORES), **threaded}
+    return {"threaded folds": partial(_run, job, 1, CORES), **threaded} if job.cross_validated else threaded

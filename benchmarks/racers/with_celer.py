@@ -8,39 +8,40 @@ from scaling import CORES, Scaled, splits
 from sklearn.utils.parallel import Parallel, delayed
 
 
-def _fit(job, Z, y):
-    mean, level = np.asarray(Z.mean(0)).ravel(), y.mean()
-    centring = {"X_offset": mean, "X_scale": np.ones_like(mean)} if job.sparse else {}
-    # 1e-4 is the default of its estimators, and quicker than that of celer_path.
+def _path(job, Z, centred_y, mean):
+    """The penalties and the slopes. `mean` is what is left to take out of the columns of Z."""
     options = {
-        "alphas": job.lambdas.astype(Z.dtype),
+        "alphas": None if job.lambdas is None else job.lambdas.astype(Z.dtype),
         "l1_ratio": job.l1_ratio,
-        "tol": 1e-4,
+        "weights": None if job.factors is None else job.factors.astype(Z.dtype),
+        "positive": job.task == "nonnegative",
+        "tol": 1e-4,  # the default of its estimators, and quicker than that of celer_path
         "prune": True,
-        **centring,
+        **({"X_offset": mean, "X_scale": np.ones_like(mean)} if job.sparse else {}),
     }
-    _, coefs, _ = celer.celer_path(Z, (y - level).astype(Z.dtype), "lasso", **options)
-    return level - mean @ coefs, coefs
+    return celer.celer_path(Z, centred_y.astype(Z.dtype), "lasso", **options)[:2]
 
 
 def _fold_errors(job, Z, train, test):
-    rows = Z[train]
-    shift = np.zeros(job.p, Z.dtype) if job.sparse else rows.mean(0)
-    intercepts, coefs = _fit(job, rows if job.sparse else np.subtract(rows, shift, order="F"), job.y[train])
-    return np.mean((job.y[test, None] - Z[test] @ coefs - intercepts + shift @ coefs) ** 2, axis=0)
+    rows, level = Z[train], job.y[train].mean()
+    mean = np.asarray(rows.mean(0)).ravel()
+    _, coefs = _path(
+        job, rows if job.sparse else np.subtract(rows, mean, order="F"), job.y[train] - level, mean
+    )
+    return np.mean((job.y[test, None] - Z[test] @ coefs - level + mean @ coefs) ** 2, axis=0)
 
 
 def _run(job, n_jobs):
-    scaled = Scaled(job.X)
-    if job.task == "cv":
+    scaled = Scaled(job)
+    if job.cross_validated:
         Parallel(n_jobs)(delayed(_fold_errors)(job, scaled.Z, *split) for split in splits(job))
-    return scaled.solution(job.lambdas, *_fit(job, scaled.Z, job.y))
+    level, centred_y = scaled.least_squares(job)
+    lambdas, coefs = _path(job, scaled.Z, centred_y, scaled.remaining)
+    return scaled.solution(lambdas, level - scaled.remaining @ coefs, coefs)
 
 
 def ways(job):
-    if job.family != "gaussian" or job.l1_ratio == 0:
+    lacking = job.task in ("bounds", "predict") or (job.task == "weights" and job.sparse)
+    if lacking or job.family != "gaussian" or job.l1_ratio == 0:
         return {}
-    return {
-        f"n_jobs={n_jobs}": partial(_run, job, n_jobs)
-        for n_jobs in ((CORES, 1) if job.task == "cv" else (1,))
-    }
+    return {f"n_jobs={n}": partial(_run, job, n) for n in ((CORES, 1) if job.cross_validated else (1,))}
