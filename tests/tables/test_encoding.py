@@ -173,3 +173,16 @@ def test_saving_round_trips_and_damage_is_refused():
     for bad in damaged:
         with pytest.raises(InputError, match="damaged"):
             Encoding.from_dict(bad)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_plain_numbers_are_matched_by_name_and_checked_in_any_library(library):
+    encoding = learn_encoding(pl.DataFrame({"a": [1.0, 3.0], "b": [4, 6]}))
+    frame = library.DataFrame({"b": [7, 8], "unused": ["x", "y"], "a": [np.nan, 0.5]})
+    with pytest.warns(DataWarning, match="'a'"):
+        assert encoding.transform(frame).tolist() == [[2, 7], [0.5, 8]]
+    assert encoding.transform(library.DataFrame({"a": [True], "b": ["9"]})).tolist() == [[1, 9]]
+    with pytest.raises(InputError, match="'b' has infinity in row 0"):
+        encoding.transform(library.DataFrame({"a": [1.0], "b": [np.inf]}))
+    with pytest.raises(InputError, match=r"lacks 'b'.*Did you mean 'B'"):
+        encoding.transform(library.DataFrame({"a": [1.0], "B": [2.0]}))

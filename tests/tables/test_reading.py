@@ -226,6 +226,30 @@ def test_r_files(tmp_path):
         read_table(path)
 
 
+def test_an_r_table_takes_its_target_from_another_object(tmp_path):
+    objects = {
+        "trainX": pd.DataFrame({"a": [1.0, 2.0, 3.0], "b": [0.0, 1.0, 0.0]}),
+        "trainY": pd.DataFrame({"power": [4.0, 5.0, 6.0]}),
+        "testX": pd.DataFrame({"a": [7.0, 8.0], "b": [1.0, 1.0]}),
+        "testY": pd.DataFrame({"power": [9.0, 10.0]}),
+        "kind": pd.Categorical(["u", "u", "v"]),
+        "fitted": np.array([4.1, np.nan, 5.9]),
+    }
+    rdata.write_rda(path := tmp_path / "apart.RData", objects)
+    frame, notes = read_table(path, target="power")
+    assert frame.rows() == [(1, 0, 4), (2, 1, 5), (3, 0, 6)]
+    assert "'trainX', the largest" in notes[0] and "from the object 'trainY'" in notes[1]
+    assert read_table(path, target="power", sheet="testX")[0].rows() == [(7, 1, 9), (8, 1, 10)]
+    assert read_table(path, target="trainY")[0]["trainY"].to_list() == [4, 5, 6]
+    assert read_table(path, target="fitted")[0]["fitted"].to_list() == [4.1, None, 5.9]
+    assert read_table(path, target="kind")[0]["kind"].to_list() == ["u", "u", "v"]
+    with pytest.raises(InputError, match="none of them has the 2 rows of 'testX'"):
+        read_table(path, target="fitted", sheet="testX")
+    rdata.write_rda(path, objects | {"testY": objects["trainY"]})
+    with pytest.raises(InputError, match="more than one has the 3 rows"):
+        read_table(path, target="power")
+
+
 def test_limits_and_bad_arguments(save, tmp_path, monkeypatch):
     with xlsxwriter.Workbook(path := tmp_path / "far.xlsx") as book:
         sheet = book.add_worksheet()
@@ -233,7 +257,7 @@ def test_limits_and_bad_arguments(save, tmp_path, monkeypatch):
         sheet.write("XFD1048576", 1)
     with pytest.raises(InputError, match="too large"):
         sp.read(path)
-    monkeypatch.setattr("shrinkpath.tables.reading.api.MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr("shrinkpath.tables.reading.batches.MAX_TEXT_BYTES", 1000)
     path = save(gzip.compress(b"y\n" + b"1\n" * 1000), "long.csv.gz")
     with pytest.raises(InputError, match="too large"):
         sp.read(path)

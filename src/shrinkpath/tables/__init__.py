@@ -3,8 +3,14 @@
 from typing import TYPE_CHECKING
 
 from shrinkpath.lazy import lazy_attributes
-from shrinkpath.tables.frames import is_frame, missing_rows, take_columns, to_polars
-from shrinkpath.tables.per_row import dropped_rows_note, on_kept_rows, refuse_column_names, rows_to_keep
+from shrinkpath.tables.frames import is_frame, take_columns, to_polars
+from shrinkpath.tables.per_row import (
+    dropped_rows_note,
+    missing_rows,
+    on_kept_rows,
+    refuse_column_names,
+    rows_to_keep,
+)
 
 if TYPE_CHECKING:
     from shrinkpath.tables.encoding import Encoding

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkpath.arrays import Mask
 from shrinkpath.errors import InputError, InputTypeError, suggestion
 
 if TYPE_CHECKING:
@@ -39,59 +38,43 @@ def to_polars(frame: Any) -> pl.DataFrame:
     """The same columns in a Polars frame, under names that are text. A pandas index is not a column."""
     import polars as pl
 
+    from shrinkpath.tables.from_pandas import from_pandas
+
     library = _library_of(frame)
     if library == "polars":
         return frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-    if library is None:
-        raise InputTypeError(f"Expected a pandas, Polars or Arrow frame, but got {type(frame).__name__}.")
-    names = frame.column_names if library == "pyarrow" else [str(name) for name in frame.columns.tolist()]
+    names = _column_names(frame)
     require_distinct(names)
-    return pl.DataFrame(frame) if library == "pyarrow" else _from_pandas(frame, names)
+    return pl.DataFrame(frame) if library == "pyarrow" else from_pandas(frame, names)
 
 
-def _from_pandas(frame: Any, names: list[str]) -> pl.DataFrame:
-    import polars as pl
-
-    places: dict[Any, list[int]] = {}
-    for place, dtype in enumerate(frame.dtypes.tolist()):
-        plain = isinstance(dtype, np.dtype) and dtype.kind in "fiub"
-        places.setdefault(dtype if plain else None, []).append(place)
-    columns = {
-        place: _from_pandas_column(frame.iloc[:, place], names[place]) for place in places.pop(None, [])
-    }
-    for group in places.values():  # a block at a time, since pandas is slow to hand out single columns
-        block = (frame if len(group) == len(names) else frame.iloc[:, group]).to_numpy()
-        for place, values in zip(group, np.ascontiguousarray(block.T)):
-            columns[place] = pl.Series(names[place], values)
-    return pl.DataFrame([columns[place] for place in range(len(names))], height=len(frame))
+def _column_names(frame: Any) -> list[str]:
+    match _library_of(frame):
+        case "polars":
+            return frame.columns
+        case "pandas":
+            return list(map(str, frame.columns.tolist()))
+        case "pyarrow":
+            return frame.column_names
+    raise InputTypeError(f"Expected a pandas, Polars or Arrow frame, but got {type(frame).__name__}.")
 
 
-def _from_pandas_column(column: Any, name: str) -> pl.Series:
-    """A column that is not a plain NumPy number, without the help of pyarrow."""
-    import polars as pl
+def model_columns(frame: Any, needed: list[str]) -> Any:
+    """The columns that a model needs, in its order, as a pandas or a Polars frame.
 
-    from shrinkpath.tables.values import as_text
-
-    if column.dtype.name == "category":
-        levels = as_text(_from_pandas_column(column.cat.categories.to_series(), name))
-        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
-        return levels.cast(pl.Enum(levels.unique(maintain_order=True))).gather(codes)
-    if column.dtype.kind == "c":
-        raise InputTypeError(f"Column {name!r} holds complex numbers. Drop it, or give its real part.")
-    if column.dtype.name.startswith("period"):
-        column = column.dt.to_timestamp()
-    if column.dtype.kind in "mM":
-        unit = "timedelta64[us]" if column.dtype.kind == "m" else "datetime64[us]"
-        return pl.Series(name, column.to_numpy(dtype=unit))
-    cells = column.to_numpy(dtype=object, copy=True)
-    cells[column.isna().to_numpy()] = None
-    values = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells.tolist()]
-    types = set(map(type, values)) - {type(None)}
-    if types == {int, float}:
-        return pl.Series(name, values, dtype=pl.Float64)
-    if len(types) > 1 or (series := pl.Series(name, values, strict=False)).dtype == pl.Object:
-        return pl.Series(name, [None if value is None else str(value) for value in values])
-    return series
+    A pandas frame stays one, because converting it can cost many times more than predicting from it.
+    """
+    is_pandas = _library_of(frame) == "pandas"
+    frame = frame if is_pandas else to_polars(frame)
+    names = _column_names(frame)
+    if names == needed:
+        return frame
+    require_distinct(names)
+    places = dict(zip(names, range(len(names))))
+    if absent := [name for name in needed if name not in places]:
+        nearest = suggestion(absent[0], places.keys() - set(needed))
+        raise InputError(f"The table lacks {listing(absent)}, which the model needs.{nearest}")
+    return frame.iloc[:, [places[name] for name in needed]] if is_pandas else frame[needed]
 
 
 def require_distinct(names: Sequence[str]) -> None:
@@ -121,17 +104,17 @@ def listing(values: Sequence[Any], limit: int = 5) -> str:
 
 def take_columns(frame: pl.DataFrame, wanted: dict[str, Any]) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Replace each argument that names columns by their values, and return the frame without them."""
-    values, taken, names = dict(wanted), set(), frame.columns
+    values, taken = dict(wanted), set()
     for argument, given in wanted.items():
         chosen = _named_columns(argument, given, frame)
         if chosen:
-            require_columns(chosen, names, argument)
+            require_columns(chosen, frame.columns, argument)
             require_distinct(chosen)
             values[argument] = frame[chosen] if len(chosen) > 1 else _to_numpy(frame[chosen[0]])
             taken.update(chosen)
     if not taken:
         return frame, values
-    rest = [name for name in names if name not in taken]
+    rest = [name for name in frame.columns if name not in taken]
     return (frame[rest] if rest else type(frame)(height=frame.height)), values
 
 
@@ -150,30 +133,3 @@ def _named_columns(argument: str, given: Any, frame: pl.DataFrame) -> list[str]:
 
 def _to_numpy(column: pl.Series) -> np.ndarray:
     return (column.cast(float) if column.dtype.is_decimal() else column).to_numpy()
-
-
-def missing_rows(y: Any) -> Mask:
-    """The rows of an array, list, series or frame that have a null, None or NaN."""
-    if hasattr(y, "isna"):
-        gaps = np.asarray(y.isna())
-    elif np.ma.isMaskedArray(y):
-        gaps = np.ma.getmaskarray(y) | _gaps(y.data)
-    elif is_frame(y):
-        gaps = np.column_stack([missing_rows(column) for column in to_polars(y).get_columns()])
-    else:
-        values = np.asarray(y)
-        if values.dtype.kind == "U" and not isinstance(y, np.ndarray):
-            values = np.asarray(y, dtype=object)  # NumPy would spell a NaN among text as "nan"
-        gaps = _gaps(values)
-    gaps = np.atleast_1d(gaps)
-    return gaps if gaps.ndim == 1 else np.asarray(gaps.any(axis=tuple(range(1, gaps.ndim))))
-
-
-def _gaps(values: np.ndarray) -> Mask:
-    if values.dtype.kind in "fmM":
-        return np.isnan(values)
-    if values.dtype.kind != "O":
-        return np.zeros(values.shape, dtype=bool)
-    if (pandas := sys.modules.get("pandas")) is not None:  # it has null objects of its own
-        return np.asarray(pandas.isna(values))
-    return np.equal(values, np.array(None)) | (values != values)

@@ -1,7 +1,7 @@
 """Deciding, from a summary of the training rows, what becomes of each column."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -10,13 +10,17 @@ from shrinkpath.display import counted
 from shrinkpath.errors import InputError, InputTypeError, suggestion
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.frames import listing, require_columns, to_polars
-from shrinkpath.tables.summary import MAX_LEVELS, TableSummary, Tally, summarize
+from shrinkpath.tables.summary import MAX_LEVELS, ColumnSummary, TableSummary, Tally, summarize
 from shrinkpath.tables.terms import MISSING, Category, Number, level_value
-from shrinkpath.tables.values import ISO_DATE, NUMBER_LIKE, as_number, is_code, mostly, parse_iso_dates
+from shrinkpath.tables.values import ISO_DATE, NUMBER_LIKE, Share, as_number, is_code, parse_iso_dates
 
 _MANY_INDICATORS = 100
 _MANY_ROWS = 50_000
 _UNITS = {"date": "days since 1970-01-01", "time": "seconds"}
+
+
+class _LeftOut(NamedTuple):
+    reason: str
 
 
 def learn_encoding(
@@ -56,35 +60,35 @@ def finish_encoding(
     require_columns(reference, list(summary.tallies), "reference")
     terms: list[Number | Category] = []
     left_out, notes = [], []
-    facts = zip(summary.columns, summary.kinds, summary.means.tolist(), summary.n_missing.tolist())
-    for name, kind, mean, n_missing in facts:
-        tally = summary.tallies.get(name)
-        undeclared = name not in summary.categorical
-        term: Number | Category | str  # text is the reason to leave the column out
-        if kind == "empty":
-            term = "it has no values"
-        elif tally is None or (undeclared and kind in ("number", *_UNITS)):
-            term = Number(name, kind, mean, n_missing > 0)
-        elif kind == "text" and undeclared and (dates := _text_dates(name, tally, n_missing)):
-            term = dates
-        else:
-            if kind == "text" and undeclared:
-                _refuse_numbers_as_text(name, tally)
-            if kind in ("text", "factor") and undeclared and _never_repeats(tally, n_missing, summary.n_rows):
-                term = "its text never repeats, so it is an identifier"
-            else:
-                term = _category(name, "text" if kind == "factor" else kind, tally, n_missing)
-                term = _drop_reference(term, tally, reference, free)
-        if isinstance(term, str):
-            left_out.append(name)
-            notes.append(f"{name!r} was left out: {term}.")
-        else:
-            terms.append(term)
-            if tally is not None or n_missing or kind != "number":
-                notes.append(_describe(term, n_missing))
+    for column in summary.by_column():
+        term = _term_for(column, summary.n_rows)
+        if isinstance(term, _LeftOut):
+            left_out.append(column.name)
+            notes.append(f"{column.name!r} was left out: {term.reason}.")
+            continue
+        if isinstance(term, Category):
+            term = _drop_reference(term, summary.tallies[column.name], reference, free)
+        terms.append(term)
+        if isinstance(term, Category) or term.indicator or term.kind != "number":
+            notes.append(_describe(term, column.n_missing))
     if not terms:
         raise InputError(" ".join(["The table has no columns to use as features.", *notes[:3]]))
     return Encoding(tuple(terms), _is_sparse(terms, summary.n_rows), tuple(left_out), tuple(notes))
+
+
+def _term_for(column: ColumnSummary, n_rows: int) -> Number | Category | _LeftOut:
+    name, kind, mean, n_missing, tally, is_categorical = column
+    if kind == "empty":
+        return _LeftOut("it has no values")
+    if tally is None or (kind in ("number", *_UNITS) and not is_categorical):
+        return Number(name, kind, mean, n_missing > 0)
+    if kind == "text" and not is_categorical:
+        if dates := _text_dates(name, tally, n_missing):
+            return dates
+        _refuse_numbers_as_text(name, tally)
+    if kind in ("text", "factor") and not is_categorical and _never_repeats(tally, n_missing, n_rows):
+        return _LeftOut("its text never repeats, so it is an identifier")
+    return _category(name, "text" if kind == "factor" else kind, tally, n_missing)
 
 
 def _as_list(names: Any) -> list[Any]:
@@ -110,8 +114,8 @@ def _refuse_numbers_as_text(name: str, tally: Tally) -> None:
     known = tally.levels.drop_nulls("level")
     text = known["level"]
     numeric = text.str.contains(NUMBER_LIKE)
-    rows = int(known["count"].filter(numeric).sum()), int(known["count"].sum())
-    if not mostly(*rows, int(numeric.sum()), len(text)) or is_code(text):
+    numbers = Share(int(known["count"].filter(numeric).sum()), int(numeric.sum()))
+    if not numbers.is_most_of(Share(int(known["count"].sum()), len(text))) or is_code(text):
         return
     unparsed = text.cast(pl.Float64, strict=False).is_null()
     odd = known.filter(unparsed if numeric.all() else ~numeric)

@@ -1,8 +1,8 @@
 """What an encoding needs to know about some rows. Summaries of row blocks merge into that of the table."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -36,6 +36,15 @@ class Tally:
         return replace(self, levels=commonest.sort("row"), complete=False)
 
 
+class ColumnSummary(NamedTuple):
+    name: str
+    kind: str
+    mean: float
+    n_missing: int
+    tally: Tally | None  # None for numbers
+    is_categorical: bool  # because the caller said so
+
+
 @dataclass(frozen=True, eq=False)
 class TableSummary:
     """Counts, means and levels of some rows. The arrays have one entry for each column."""
@@ -48,6 +57,12 @@ class TableSummary:
     known_weights: Floats  # the total weight of the rows that have a number
     means: Floats
     tallies: dict[str, Tally]
+
+    def by_column(self) -> Iterator[ColumnSummary]:
+        for name, kind, mean, n_missing in zip(
+            self.columns, self.kinds, self.means.tolist(), self.n_missing.tolist()
+        ):
+            yield ColumnSummary(name, kind, mean, n_missing, self.tallies.get(name), name in self.categorical)
 
     def merge(self, other: "TableSummary") -> "TableSummary":
         """The summary of both sets of rows."""

@@ -28,15 +28,17 @@ class Number(NamedTuple):
     def conform(self, values: pl.Series) -> pl.Series:
         """A column whose type differs from the one in training, as numbers on the same scale."""
         kind = kind_of(values.dtype)
-        if kind == "other" or values.is_empty():
-            return self._refuse(values) if len(values) else pl.Series(self.column, [], dtype=pl.Float64)
+        if values.is_empty():
+            return pl.Series(self.column, [], dtype=pl.Float64)
+        if kind == "other":
+            raise self._wrong_type(values)
         text = as_text(values).str.strip_chars().replace("", None)
         if text.null_count() == len(text):
             return text.cast(pl.Float64)
         if (kind, self.kind) == ("boolean", "number"):
             return as_number(values)
         if kind not in ("text", "factor") or self.kind == "time":
-            return self._refuse(values)
+            raise self._wrong_type(values)
         parsed = parse_iso_dates(text) if self.kind == "date" else text.cast(pl.Float64, strict=False)
         unread = (parsed.is_null() & text.is_not_null()).arg_true()
         if len(unread):
@@ -46,8 +48,8 @@ class Number(NamedTuple):
             )
         return as_number(parsed)
 
-    def _refuse(self, values: pl.Series) -> pl.Series:
-        raise InputError(
+    def _wrong_type(self, values: pl.Series) -> InputError:
+        return InputError(
             f"Column {self.column!r} held {_NOUNS[self.kind]} in training, but now has the type "
             f"{values.dtype}. Convert it."
         )
@@ -74,15 +76,13 @@ class Category(NamedTuple):
         spellings: list[str | None] = [*found, None] if text.null_count() else list(found)
         places = self._places(spellings, loosely=self.kind != "text" or kind not in ("text", "factor"))
         lookup = np.array(places, dtype=np.min_scalar_type(len(self.levels)))
-        return lookup[
-            text.cast(pl.Enum(found)).to_physical().cast(pl.UInt32).fill_null(len(found)).to_numpy()
-        ]
+        codes = text.cast(pl.Enum(found)).to_physical().cast(pl.UInt32).fill_null(len(found))
+        return lookup[codes.to_numpy()]
 
     def _places(self, spellings: list[str | None], *, loosely: bool) -> list[int]:
         nowhere = len(self.levels)
-        places = {level: place for place, level in enumerate(self.levels)} | dict.fromkeys(
-            self.dropped, nowhere
-        )
+        places = {level: place for place, level in enumerate(self.levels)}
+        places |= dict.fromkeys(self.dropped, nowhere)
         if loosely:
             places |= self._match_by_value(spellings, places)
         unseen = [

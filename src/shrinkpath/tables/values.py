@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ import polars as pl
 from shrinkpath.arrays import Floats
 from shrinkpath.errors import InputError
 
-MICROSECONDS_PER_DAY = 86_400e6
+_MICROSECONDS_PER_DAY = 86_400e6
 ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
 # Anything that a person would take for a number, whatever its marks: 1.234,5 or $1,200 or (3) or 5%.
 NUMBER_LIKE = r"^[\s(+\-−$€£¥]*[.,]?[0-9][0-9.,'’\s]*([eE][+-]?[0-9]+)?[\s)%$€£¥\-]*$"
@@ -42,7 +42,7 @@ def as_text(column: pl.Series) -> pl.Series:
 def as_number(column: pl.Series) -> pl.Series:
     """Dates as days since 1970, times and durations as seconds, and numbers as they are."""
     if kind_of(column.dtype) == "date":
-        return pl.Series(column.name, column.dt.epoch("us").to_numpy() / MICROSECONDS_PER_DAY)
+        return pl.Series(column.name, column.dt.epoch("us").to_numpy() / _MICROSECONDS_PER_DAY)
     if kind_of(column.dtype) == "time":
         seconds = column.cast(pl.Duration("us")).to_physical().to_numpy() / 1e6
         return pl.Series(column.name, seconds)
@@ -56,14 +56,26 @@ def parse_iso_dates(text: pl.Series) -> pl.Series:
     return whole.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
 
 
+def is_numpy_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+
+
+def plain_numbers(frame: Any) -> Floats | None:
+    """A pandas or Polars frame as an array, if it holds only ordinary numbers. It may be read-only."""
+    if isinstance(frame, pl.DataFrame):
+        is_plain = set(frame.dtypes) <= _NATIVE
+        return frame.to_numpy().astype(float, copy=False) if is_plain else None
+    is_plain = all(map(is_numpy_number, set(frame.dtypes.tolist())))
+    return frame.to_numpy(dtype=float) if is_plain else None
+
+
 def number_block(frame: pl.DataFrame, names: Sequence[str]) -> Floats:
     """Numeric and temporal columns as an (n, len(names)) array with NaN for gaps. It may be read-only."""
     if not names:
         return np.empty((frame.height, 0))
     part = frame[list(names)]
-    if not set(part.dtypes) <= _NATIVE:
-        part = pl.DataFrame([as_number(column) for column in part.get_columns()])
-    return part.to_numpy().astype(float, copy=False)
+    block = plain_numbers(part)
+    return pl.DataFrame([as_number(column) for column in part]).to_numpy() if block is None else block
 
 
 def find_gaps(block: Floats, names: Sequence[str], first_row: int = 0) -> np.ndarray | None:
@@ -85,6 +97,14 @@ def is_code(text: pl.Series) -> bool:
     return bool(padded and text.str.len_bytes().drop_nulls().n_unique() == 1)
 
 
-def mostly(matching_rows: int, rows: int, matching_values: int, values: int) -> bool:
-    """Whether the cells that match make up most rows, or many and most of the distinct values."""
-    return 2 * matching_rows > rows or (matching_values >= 10 and 2 * matching_values > values)
+class Share(NamedTuple):
+    """How many of a column's cells, and of its distinct values, are of some form."""
+
+    cells: int
+    distinct: int
+
+    def is_most_of(self, whole: "Share") -> bool:
+        return 2 * self.cells > whole.cells or self.is_most_values_of(whole)
+
+    def is_most_values_of(self, whole: "Share") -> bool:
+        return self.distinct >= 10 and 2 * self.distinct > whole.distinct

@@ -24,9 +24,8 @@ def write_csv(
         return
     binary = isinstance(destination, io.RawIOBase | io.BufferedIOBase)
     for place, frame in enumerate([frames] if isinstance(frames, pl.DataFrame) else frames):
-        text = pl.DataFrame([_inert(column) for column in frame.get_columns()]).write_csv(
-            include_header=False
-        )
+        rows = pl.DataFrame([_inert(column) for column in frame])
+        text = rows.write_csv(include_header=False)
         if place == 0:
             names = _inert(pl.Series(frame.columns, dtype=pl.String)).to_frame().transpose()
             text = names.write_csv(include_header=False) + text

@@ -27,8 +27,11 @@ class Block:
     def column(self, place: int) -> pl.Series:
         return self.cells.slice(place * len(self.rows), len(self.rows))
 
-    def columns(self, places: Iterable[int]) -> pl.Series:
-        return pl.concat([self.column(place) for place in places])
+    def columns(self, places: Indices | list[int]) -> pl.Series:
+        """Those at these rising places. Neighbours are taken in one slice."""
+        n_rows = len(self.rows)
+        runs = np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)
+        return pl.concat([self.cells.slice(int(run[0]) * n_rows, len(run) * n_rows) for run in runs])
 
     def grid(self, per_cell: pl.Series) -> np.ndarray:
         """One value for each cell, as a (columns, rows) array."""
@@ -70,12 +73,9 @@ def to_blocks(frames: Iterable[pl.DataFrame], header: Header, notes: list[str]) 
         kept = ~_empty_rows(frame)
         n_empty += int((~kept).sum())
         if last and len(header.places) > 1 and header.needed > 2:
-            for place in np.flatnonzero(kept)[::-1]:
-                cells = [cell or "" for cell in frame.row(int(place))]
-                if not is_footnote(cells):
-                    break
+            for place, remark in _footnotes(frame, kept):
                 kept[place] = False
-                notes.append(Caution(f"Row {rows[place]} was left out as a footnote: {cells[0][:60]!r}."))
+                notes.append(Caution(f"Row {rows[place]} was left out as a footnote: {remark[:60]!r}."))
         if not kept.any():
             continue
         if not kept.all():
@@ -89,6 +89,15 @@ def to_blocks(frames: Iterable[pl.DataFrame], header: Header, notes: list[str]) 
         yield Block(_stack([columns[place] for place in header.places.values()]), rows)
     if n_empty:
         notes.append(f"{n_empty:,} empty {'rows were' if n_empty > 1 else 'row was'} skipped.")
+
+
+def _footnotes(frame: pl.DataFrame, filled: Mask) -> Iterator[tuple[int, str]]:
+    """The place and the text of each remark below the table, from the bottom up."""
+    for place in map(int, np.flatnonzero(filled)[::-1]):
+        cells = [cell or "" for cell in frame.row(place)]
+        if not is_footnote(cells):
+            return
+        yield place, cells[0]
 
 
 def _stack(columns: list[pl.Series]) -> pl.Series:

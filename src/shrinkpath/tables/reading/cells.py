@@ -1,4 +1,4 @@
-"""The ways in which people spell numbers and dates, as Polars expressions on text."""
+"""The ways in which people spell numbers and dates."""
 
 from collections.abc import Callable
 
@@ -18,11 +18,10 @@ _CLOCK = r"(?i)[ T](\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)? ?(?:Z|UT
 _DATE_LIKE = r"^(\d{1,4}[-/. ]+\w{1,9}[-/., ]+\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})"
 
 
-def clean(text: pl.Expr) -> pl.Expr:
+def clean(cells: pl.Series) -> pl.Series:
     """Text without padding or invisible differences. Empty cells and R's NA become null."""
-    spaced = text.str.normalize("NFC").str.replace_all("[\xa0\u202f\u2009]", " ")
-    stripped = spaced.str.strip_chars(" \t\r\n\0\u200b\ufeff")
-    return pl.when(~stripped.is_in(["", "NA"])).then(stripped)
+    spaced = cells.str.normalize("NFC").str.replace_all("[\xa0\u202f\u2009]", " ")
+    return spaced.str.strip_chars(" \t\r\n\0\u200b\ufeff").replace(["", "NA"], None)
 
 
 def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
@@ -51,9 +50,8 @@ def parse_dates(text: pl.Series, *, day_first: bool) -> pl.Series:
     day = pl.col("text").str.replace(_CLOCK, "").str.to_lowercase()
     day = day.str.replace(r"^([a-z]+)\.? (\d\d?),? (\d{4})$", "${2} ${1} ${3}")
     day = day.str.replace(r"^(\d\d?)[-. ]+([a-z]{3})[a-z]*[-.,]* ?(\d{4}|\d\d)$", "${3}-${2}-${1}")
-    day = day.str.replace(
-        r"^(\d\d?)\.(\d\d?)\.(\d{4})$", "${3}-${2}-${1}"
-    )  # no one puts the month first here
+    # No one puts the month first in 31.01.2024.
+    day = day.str.replace(r"^(\d\d?)\.(\d\d?)\.(\d{4})$", "${3}-${2}-${1}")
     day = day.str.replace(
         r"^(\d\d?)(?:/(\d\d?)/(\d{4}|\d\d)|-(\d\d?)-(\d{4}))$",
         "${3}${5}-${2}${4}-${1} " if day_first else "${3}${5}-${1}-${2}${4} ",

@@ -15,7 +15,7 @@ import polars as pl
 from shrinkpath.errors import InputError
 from shrinkpath.tables.reading.block import is_footnote
 from shrinkpath.tables.reading.header import HEAD_ROWS, find_header
-from shrinkpath.tables.reading.request import Request, require_within, unreadable
+from shrinkpath.tables.reading.request import Request, is_gzipped, require_within, unreadable
 
 _SEPARATORS = "\t;|,"  # in order of preference: commas also turn up inside numbers
 _HEAD_CHARS = 200_000
@@ -56,7 +56,7 @@ class Delimited:
 
     @contextmanager
     def _open(self) -> Iterator[IO[str]]:
-        opener = gzip.open if self.path.suffix.lower() == ".gz" else open
+        opener = gzip.open if is_gzipped(self.path) else open
         try:
             with opener(self.path, "rt", encoding="utf-8-sig") as stream:
                 yield stream

@@ -1,5 +1,6 @@
 """What the caller wants from a file, and the limits on its size."""
 
+import os
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +13,14 @@ from shrinkpath.errors import InputError
 from shrinkpath.tables.frames import require_columns, require_distinct
 
 PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+R_FILES = (".rdata", ".rda", ".rds")
 MAX_COLUMNS = 200_000
 MAX_CELLS = 250_000_000  # of a table that is loaded whole
 MAX_TEXT_BYTES = 2_000_000_000  # of a text file that is loaded whole, after decompression
 MAX_WORKBOOK_CELLS = 20_000_000
 MAX_UNSTREAMED_BYTES = 500_000_000  # of a workbook or an R file
-_GZIP_RATIO = 4  # typical of numeric text
+_USUAL_GZIP_RATIO, _BEST_GZIP_RATIO = 4, 1032
 
 
 class Caution(str):
@@ -33,12 +36,24 @@ class Request:
     sheet: str | int | None
     decimal: str | None
     day_first: bool | None
+    batch_bytes: int | None = None  # None when the table is to be loaded whole
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.batch_bytes is not None and self.batch_bytes < 1:
+            raise InputError(f"batch_bytes must be positive, not {self.batch_bytes}.")
         if not self.path.is_file():
             raise InputError(f"{self.path} {'is not a file' if self.path.exists() else 'does not exist'}.")
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def require_loadable(self, size: int, limit: int, unit: str) -> None:
+        """Apply a limit that holds only for a table that is loaded whole."""
+        if self.batch_bytes is None:
+            require_within(size, limit, unit, self.path, "Read it in batches.")
 
     @cached_property
     def header_keys(self) -> set[str]:
@@ -64,9 +79,25 @@ class Request:
         return {names[place]: place for place in chosen}
 
 
+def least_text_bytes(path: Path) -> int:
+    """A lower bound on a text file's size after decompression, which gzip's last bytes hold modulo 2³²."""
+    size = path.stat().st_size
+    if not is_gzipped(path) or size < 4:
+        return size
+    with path.open("rb") as stream:
+        stream.seek(-4, os.SEEK_END)
+        stated = int.from_bytes(stream.read(), "little")
+    is_cut_short = stated > _BEST_GZIP_RATIO * size
+    return size if is_cut_short else max(size, stated)
+
+
 def text_bytes(path: Path) -> int:
     """Roughly the size of a text file after decompression."""
-    return path.stat().st_size * (_GZIP_RATIO if path.suffix.lower() == ".gz" else 1)
+    return max(least_text_bytes(path), path.stat().st_size * (_USUAL_GZIP_RATIO if is_gzipped(path) else 1))
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
 
 
 def clean_name(name: str) -> str:

@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from shrinkpath.errors import InputError
 from shrinkpath.tables.frames import is_frame, require_distinct, to_polars
+from shrinkpath.tables.per_row import missing_rows
 from shrinkpath.tables.reading.request import (
     MAX_UNSTREAMED_BYTES,
     Caution,
@@ -18,11 +19,13 @@ from shrinkpath.tables.reading.request import (
     unreadable,
 )
 
+Objects: TypeAlias = dict[str, pl.DataFrame | np.ndarray]
+
 _DATA_TYPES = ("LGL", "INT", "REAL", "STR", "VEC", "ALTREP")
 _MICROSECONDS = {"Date": 86_400e6, "POSIXct": 1e6}
 
 
-def read_objects(path: Path, notes: list[str]) -> dict[str, pl.DataFrame | np.ndarray]:
+def read_objects(path: Path, notes: list[str]) -> Objects:
     """Data frames and matrices as frames, and vectors as arrays, by name."""
     rdata = import_format("rdata", path)
     require_within(
@@ -82,5 +85,10 @@ def _convert(value: Any) -> pl.DataFrame | np.ndarray | None:
         [f"V{place + 1}" for place in range(values.shape[1])] if labels is None else labels.values.tolist()
     )
     require_distinct(names)
-    columns = [column.tolist() if column.dtype == object else column for column in values.T]
-    return pl.DataFrame([pl.Series(name, column) for name, column in zip(names, columns)]).fill_nan(None)
+    return pl.DataFrame(list(map(as_column, names, values.T)))
+
+
+def as_column(name: str, values: np.ndarray) -> pl.Series:
+    if values.dtype == object:  # text, in which a factor's NA is NaN
+        return pl.Series(name, np.where(missing_rows(values), np.array(None), values).tolist())
+    return pl.Series(name, values, nan_to_null=True)

@@ -1,12 +1,11 @@
 """A census of the forms that the cells of each column take, gathered block by block."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from shrinkpath.arrays import Indices
+from shrinkpath.arrays import Floats, Indices, Mask
 from shrinkpath.tables.reading.block import Block
 from shrinkpath.tables.reading.cells import classify, clean
 
@@ -22,6 +21,24 @@ class Sighting(NamedTuple):
     text: str
 
 
+class Column(NamedTuple):
+    """What a survey found in one column."""
+
+    name: str
+    seen: list[Sighting]  # in order of appearance
+    is_spelled: bool  # has a cell that is not a plain number
+    is_fractional: bool  # has a plain number that int64 cannot hold
+
+    @property
+    def forms(self) -> set[str]:
+        return {sighting.form for sighting in self.seen}
+
+    def of_form(self, *forms: str) -> list[Sighting]:
+        return [sighting for sighting in self.seen if sighting.form in forms]
+
+
+_CELLS_IN_CACHE = 100_000
+_MAYBE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _TOTALS = (
     pl.col("cells").sum(),
     pl.col("distinct").max(),
@@ -34,26 +51,19 @@ _SCHEMA = pl.Schema(
 )
 
 
-@dataclass
 class Survey:
-    n_columns: int
-
-    def __post_init__(self) -> None:
-        self.n_rows = 0
-        self.fractional = np.zeros(self.n_columns, dtype=bool)  # has a plain number that int64 cannot hold
-        self.spelled = np.zeros(self.n_columns, dtype=bool)  # has a cell that is not a plain number
+    def __init__(self, names: list[str]) -> None:
+        self.names, self.n_rows = names, 0
+        self._fractional = np.zeros(len(names), dtype=bool)
+        self._spelled = np.zeros(len(names), dtype=bool)
         self._census = pl.DataFrame(schema=_SCHEMA)
 
     def add(self, block: Block) -> None:
         numbers, missing = block.plain_numbers, block.missing
         plain = (missing | ~np.isnan(numbers)).all(axis=1)
         self.n_rows += len(block.rows)
-        self.spelled |= ~plain
-        for place in range(0, self.n_columns, step := max(1, 100_000 // len(block.rows))):  # to stay in cache
-            some = numbers[place : place + step]
-            self.fractional[place : place + step] |= ((np.floor(some) < some) | (abs(some) >= 2.0**63)).any(
-                axis=1
-            )
+        self._spelled |= ~plain
+        self._fractional |= _has_fractions(numbers)
         parts = [self._census]
         if plain.any():
             parts += _count_plain(block, np.flatnonzero(plain))
@@ -64,25 +74,29 @@ class Survey:
             census.group_by("column", "form", "unit").agg(*_TOTALS) if self._census.height else census
         )
 
-    def sightings(self) -> list[list[Sighting]]:
-        """For each column, in order of appearance."""
-        found: list[list[Sighting]] = [[] for _ in range(self.n_columns)]
+    def columns(self) -> list[Column]:
+        seen: list[list[Sighting]] = [[] for _ in self.names]
         for row in self._census.sort("row").iter_rows():
-            found[row[0]].append(Sighting._make(row[1:]))
-        return found
+            seen[row[0]].append(Sighting._make(row[1:]))
+        return list(map(Column, self.names, seen, self._spelled.tolist(), self._fractional.tolist()))
+
+
+def _has_fractions(numbers: Floats) -> Mask:
+    """For each column of a (columns, rows) array, whether int64 would lose some of it."""
+    n_parts = min(len(numbers), 1 + numbers.size // _CELLS_IN_CACHE)
+    parts = np.array_split(numbers, n_parts)
+    return np.concatenate([((np.floor(part) < part) | (abs(part) >= 2.0**63)).any(axis=1) for part in parts])
 
 
 def _count_plain(block: Block, places: Indices) -> list[pl.DataFrame]:
     """Columns of plain numbers need no patterns: only the place of the point matters."""
     n_rows = len(block.rows)
-    whole_block = len(places) == len(block.missing)
-    cells = block.cells if whole_block else block.columns(places.tolist())
+    cells = block.columns(places)
     pointed = block.grid(cells.str.contains(".", literal=True).fill_null(False))
     doubtful = np.zeros_like(pointed)
-    if len(some := np.flatnonzero(pointed.any(axis=1))):
-        text = cells if len(some) > 1000 else block.columns(places[some].tolist())
-        found = block.grid(text.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$").fill_null(False))
-        doubtful[slice(None) if text is cells else some] = found
+    if (has_points := pointed.any(axis=1)).any():
+        matches = block.columns(places[has_points]).str.contains(_MAYBE_THOUSANDS)
+        doubtful[has_points] = block.grid(matches.fill_null(False))
     forms = {"whole": ~pointed & ~block.missing[places], "point": pointed & ~doubtful, "point?": doubtful}
     parts = []
     for form, mask in forms.items():
@@ -104,12 +118,12 @@ def _count_spelled(block: Block, places: Indices) -> pl.DataFrame:
     cells = pl.DataFrame(
         {
             "column": np.repeat(places.astype(np.int32), len(block.rows)),
-            "raw": block.columns(places.tolist()),
+            "raw": block.columns(places),
             "row": np.tile(block.rows, len(places)),
         }
     )
     distinct = cells.group_by("column", "raw").agg(pl.col("row").min(), cells=pl.len())
-    distinct = distinct.with_columns(text=clean(pl.col("raw")))
+    distinct = distinct.with_columns(text=clean(distinct["raw"]))
     distinct = distinct.hstack(classify(distinct["text"])).with_columns(
         distinct=pl.len().over("column", "form", "unit")
     )

@@ -20,14 +20,12 @@ class Totals:
 
     def __init__(self, plan: Plan, notes: list[str]) -> None:
         self.plan, self.notes = plan, notes
-        self.numeric = [
-            name for name, how in zip(plan.names, plan.readings) if how.dtype in (pl.Float64, pl.Int64)
-        ]
+        self.numeric = [reading.name for reading in plan.readings if reading.dtype in (pl.Float64, pl.Int64)]
         self.labels = {
-            place: one.cells
-            for place, seen in enumerate(plan.sightings)
-            for one in seen
-            if one.form == "total" and one.cells <= _MAX_LABELS
+            place: sighting.cells
+            for place, column in enumerate(plan.columns)
+            for sighting in column.of_form("total")
+            if sighting.cells <= _MAX_LABELS
         }
         self.sums, self.section_sums, self.peaks = np.zeros((3, len(self.numeric)))
         self.n_rows = self.n_section_rows = 0
@@ -36,8 +34,8 @@ class Totals:
         values = number_block(frame, self.numeric)
         suspects: dict[int, int | None] = {frame.height - 1: None} if last else {}
         for place in self.labels:
-            is_label = block.column(place).to_frame().select(clean(pl.col("text")).str.contains(TOTAL_LABEL))
-            suspects.update(dict.fromkeys(is_label.to_series().arg_true().to_list(), place))
+            is_label = clean(block.column(place)).str.contains(TOTAL_LABEL)
+            suspects.update(dict.fromkeys(is_label.arg_true().to_list(), place))
         kept, start = np.ones(frame.height, dtype=bool), 0
         for row, labelled in sorted(suspects.items()):
             self._add(values[start:row])
@@ -79,7 +77,7 @@ class Totals:
         return False
 
     def _require_observation(self, place: int, block: Block, row: int, *, at_edge: bool) -> None:
-        name = self.plan.names[place]
+        name = self.plan.columns[place].name
         among_text = self.plan.readings[place].dtype is pl.String
         if among_text and (name in self.plan.request.text or not at_edge or self.labels[place] > _FOOT_ROWS):
             return
