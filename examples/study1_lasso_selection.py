@@ -16,6 +16,7 @@ out.mkdir(parents=True, exist_ok=True)
 names = [f"x{j}" for j in range(1, 11)]
 design = {"repeats": 200, "seed": 43246, "lambdas": [0.08, 0.12, 0.18, 0.24], "names": names}
 study = sp.selection_study(sp.datasets.correlated_pair, **design)
+spreads = []  # of each data set's columns, to take the slopes back to their scale
 
 
 def standardized_by_hand(rng):
@@ -24,7 +25,6 @@ def standardized_by_hand(rng):
     return (X - X.mean(axis=0)) / spreads[-1], y
 
 
-spreads = []
 by_hand = sp.selection_study(standardized_by_hand, standardize=False, **design)
 gap = np.abs(by_hand.coefs / np.array(spreads)[:, :, None] - study.coefs).max()
 

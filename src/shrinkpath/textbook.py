@@ -3,13 +3,14 @@
 They share nothing with the solver, so each can check the other.
 """
 
+import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shrinkpath.arrays import Floats, Indices, Mask, as_floats, as_matrix, is_sparse, per_row, require_finite
-from shrinkpath.checks import whole_number
+from shrinkpath.checks import number, whole_number
 from shrinkpath.display import Printable, Summary
 from shrinkpath.errors import ConvergenceWarning, InputError, InputTypeError, warn
 
@@ -65,7 +66,7 @@ def ridge_gradient_descent(
     X, y, penalty = _ridge_problem(X, y, lam, penalize_intercept)
     whole_number(iterations, "iterations", 1)
     step_limit = float(1 / np.linalg.eigvalsh(X.T @ X + np.diag(penalty))[-1])
-    if not 0 < _number(step, "step") < step_limit:
+    if not 0 < _non_negative(step, "step") < step_limit:
         raise InputError(
             f"step must be above 0 and below {step_limit:.3g}, not {step:g}: longer steps diverge on these "
             "data. Take a shorter step, or scale the columns."
@@ -97,7 +98,7 @@ def lasso_coordinate_descent(
     lambdas = as_floats(lambdas, "lambdas").flatten()
     if not len(lambdas) or not np.all(np.isfinite(lambdas) & (lambdas >= 0)):
         raise InputError("lambdas must hold one or more finite penalties, none of them negative.")
-    if _number(tol, "tol") == 0:
+    if _non_negative(tol, "tol") == 0:
         raise InputError("tol must be above 0. A usual value is 1e-8.")
     whole_number(max_cycles, "max_cycles", 1)
 
@@ -211,7 +212,7 @@ def _axes(ax: "Axes | None") -> "Axes":
 def _ridge_problem(X: Any, y: Any, lam: float, penalize_intercept: bool) -> tuple[Floats, Floats, Floats]:
     """X with a first column of ones, y, and each coefficient's penalty."""
     X, y = _checked_data(X, y)
-    penalty = np.full(X.shape[1] + 1, _number(lam, "lam"))
+    penalty = np.full(X.shape[1] + 1, _non_negative(lam, "lam"))
     if not penalize_intercept:
         penalty[0] = 0
     return np.column_stack([np.ones(len(y)), X]), y, penalty
@@ -236,8 +237,5 @@ def _checked_coef(coef: Any, X: Floats) -> Floats:
     return b
 
 
-def _number(value: Any, name: str) -> float:
-    number = as_floats(value, name)
-    if number.ndim or not 0 <= number < np.inf:
-        raise InputError(f"{name} must be one finite number that is not negative, not {value!r}.")
-    return float(number)
+def _non_negative(value: Any, name: str) -> float:
+    return number(value, name, 0, sys.float_info.max, "finite and not negative")

@@ -10,7 +10,6 @@ from command_line import shops, shrinkpath, write_shops
 from sklearn.linear_model import Lasso
 
 import shrinkpath as sp
-from shrinkpath import report
 from shrinkpath.cli.arguments import parse
 from shrinkpath.path.options import Options
 
@@ -146,7 +145,7 @@ def test_the_positive_class_sets_the_sign():
 def test_the_reports_python_call_gives_the_same_model(columns, flags, monkeypatch):
     write_shops(*columns)
     write_split()
-    monkeypatch.setattr(report, "render", lambda analysis: analysis.python_call)
+    monkeypatch.setattr("shrinkpath.cli.fit.render", lambda analysis: analysis.python_call)
     found, scope = shrinkpath(f"fit d.csv {flags} --n-lambdas 10 --json --out o").json(), {}
     exec(Path("o/report.html").read_text(), scope)
     assert scope["model"].coef.tolist() == pytest.approx(list(found["coefficients"].values()))

@@ -1,3 +1,4 @@
+import gzip
 from pathlib import Path
 
 import polars as pl
@@ -36,6 +37,12 @@ def test_a_file_too_large_to_load_is_streamed(monkeypatch):
     write_shops("y")
     monkeypatch.setattr(memory, "available", lambda: 1000)
     assert "never loaded whole" in shrinkpath("fit d.csv --target y --test-fraction 0.2").out
+
+
+def test_a_file_that_compresses_well_is_judged_by_its_text(monkeypatch):
+    (path := Path("d.csv.gz")).write_bytes(gzip.compress(b"x,y\n" + b"0,1\n" * 100_000))
+    monkeypatch.setattr(memory, "MAX_TEXT_BYTES", 300_000)
+    assert memory.is_too_large(path)
 
 
 @pytest.mark.parametrize("flags", ["--nested", "--split d.csv", "--sheet 1", "--folds loo", "--metric auc"])

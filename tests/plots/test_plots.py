@@ -68,6 +68,17 @@ def test_levels_of_a_column_share_a_colour():
     assert colors["a=1"] == colors["a=2"] != colors["b"]
 
 
+def test_panels_agree_on_colours_and_never_repeat_one():
+    names, shared = [f"x{j}" for j in range(12)], {}
+    sizes = np.arange(12.0, 0, -1)[:, None] * (1 - LAMBDAS / 10)
+    first, second = (
+        {text.get_text(): text.get_color() for text in plot_path(LAMBDAS, coefs, names, colors=shared).texts}
+        for coefs in (sizes, sizes[::-1])
+    )
+    assert len(set(first.values())) == len(set(second.values())) == 10
+    assert all(first[name] == second[name] for name in names[2:10])
+
+
 def test_an_unsorted_grid_with_zero_is_drawn_in_order():
     ax = plot_path([1, 0, 10, 0.1], [[2, 4, 1, 3]], ["a"], n_nonzero=[7, 9, 6, 8])
     x, y = ax.lines[-1].get_data()
@@ -92,9 +103,7 @@ def test_degenerate_grids_and_empty_paths_are_drawn(lambdas, m):
 def test_users_text_stays_text():
     coefs = np.array([paths(4)[0]] * 4)
     marks = dict.fromkeys(AWKWARD, 1.0)
-    figure = plot_class_paths(
-        LAMBDAS, coefs, AWKWARD, AWKWARD, title=AWKWARD[2], marks=marks, label=AWKWARD[2]
-    )
+    figure = plot_class_paths(LAMBDAS, coefs, AWKWARD, AWKWARD, marks=marks, label=AWKWARD[2])
     texts = drawn_text(figure)
     assert all(name in texts and f"{name} = 1" in texts for name in AWKWARD)
     assert not any(text.get_parse_math() for text in figure.findobj(Text) if "$" in text.get_text())

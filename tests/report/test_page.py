@@ -202,6 +202,9 @@ def test_several_responses():
         family="mgaussian",
     )
     assert f"v {number(metrics.r2_score(test['v'], model.predict(test)[:, 1]))}" in page.text
+    together = sum(metrics.mean_squared_error(test["u", "v"], model.predict(test), multioutput="raw_values"))
+    assert f"mean squared error for all responses together is {number(together)}" in page.text
+    assert "Multi-response Gaussian family" in page.text and "in their own units" in page.text
 
 
 def test_a_log_target_is_judged_on_both_scales_with_the_weights_of_the_fit():

@@ -9,6 +9,6 @@ from shrinkpath.cli.arguments import parse
 
 def run(args: Namespace) -> None:
     words = ["fit", str(datasets.DIABETES_CSV), "--target", "y", "--split", str(datasets.DIABETES_SPLIT_CSV)]
-    fitting = parse([*words, f"--out={args.out}", *["--json"] * bool(args.json)])
-    fitting.words = args.words
+    fitting = parse(words)
+    fitting.out, fitting.json, fitting.words = args.out, args.json, args.words
     fit.run(fitting)

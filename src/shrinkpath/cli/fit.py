@@ -1,21 +1,20 @@
 """`shrinkpath fit`: tune each method on the training rows, refit the winner, and score the test rows once."""
 
-import json
+import math
 import shlex
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import shrinkpath as sp
-from shrinkpath import report, tables
-from shrinkpath.cli import memory, messages, outputs
+import numpy as np
+
+from shrinkpath import tables
+from shrinkpath.cli import in_memory, memory, messages, outputs
 from shrinkpath.cli.arguments import refuse_together
-from shrinkpath.cli.modelling import choose_family, model_notes, model_options, tuning_options
-from shrinkpath.cli.outcome import Outcome
 from shrinkpath.cli.reading import Roles
-from shrinkpath.cli.recipe import python_call
-from shrinkpath.cli.splitting import hold_out, read_parts
 from shrinkpath.cli.summary import print_fit
+from shrinkpath.report import Analysis, findings, render
 
 _FILES = ("model.json", "coefficients.csv", "report.html")
 
@@ -30,17 +29,16 @@ def run(args: Namespace) -> None:
         if _is_streamed(args):
             from shrinkpath.cli import streaming
 
-            outcome = Outcome(streaming.fit(args, roles, files))
+            analysis = streaming.fit(args, roles, files)
         else:
-            outcome = Outcome(_fit_in_memory(args, roles))
+            analysis = in_memory.fit(args, roles)
         if files:
-            _write(outcome.analysis, args, files)
+            _write(replace(analysis, command=shlex.join(["shrinkpath", *args.words])), files)
+    notes = [*findings.statements(analysis), *analysis.notes, *analysis.winner.path.notes]
     if args.json:
-        for note in outcome.notes():
-            messages.say(note)
-        print(json.dumps(outcome.to_dict(), indent=2))
+        outputs.print_json(_to_dict(analysis), notes)
     else:
-        print_fit(outcome, files)
+        print_fit(analysis, notes, files)
 
 
 def _is_streamed(args: Namespace) -> bool:
@@ -50,50 +48,39 @@ def _is_streamed(args: Namespace) -> bool:
     return memory.is_too_large(data) if data.exists() else any(mark in str(data) for mark in "*?[")
 
 
-def _fit_in_memory(args: Namespace, roles: Roles) -> report.Analysis:
-    parts = read_parts(args, roles)
-    target = parts.train.frame[roles.targets[0]]
-    choice = choose_family(args, roles, target)
-    options = model_options(args, roles, choice.family, target) | tuning_options(args)
-    if args.test_fraction is not None:
-        parts = hold_out(parts, args, roles, choice.family.task)
-    train, test, rule = parts.train, parts.test, args.rule
-    memory.require_room(train.frame, choice.n_outputs, args)
-
-    call = python_call(args, roles, parts, options, choice.family.task)
-    if parts.folds is not None:
-        options["folds"] = parts.folds
-    with messages.counting_rows(train.places), messages.without_data_warnings():
-        comparison = sp.compare(train.frame, roles.y, **options)
-    nested = score = None
-    if args.nested is not None:
-        with messages.counting_rows(train.places), messages.without_data_warnings():
-            nested = sp.nested_cv(train.frame, roles.y, outer_folds=args.nested, rule=rule, **options)
-    if test is not None:
-        with messages.counting_rows(test.places, "Among the test rows: "):
-            winner = comparison.winner
-            score = winner.at(rule).evaluate(test.frame, metric=winner.metric, weights=args.weights)
-
-    return report.Analysis(
-        comparison,
-        rule=rule,
-        data_name=args.data.name,
-        train=train.frame,
-        test=None if test is None else test.frame,
-        n_train=train.frame.height,
-        n_test=None if test is None else test.frame.height,
-        test_score=score,
-        nested=nested,
-        statements=(*choice.statements(), *model_notes(options)),
-        notes=tuple(parts.notes),
-        python_call=call,
-    )
-
-
-def _write(analysis: report.Analysis, args: Namespace, files: list[Path]) -> None:
+def _write(analysis: Analysis, files: list[Path]) -> None:
     with messages.without_data_warnings():  # scoring the test rows has given them already
-        page = report.render(replace(analysis, command=shlex.join(["shrinkpath", *args.words])))
+        page = render(analysis)
     with outputs.writing(files) as (model_file, table_file, page_file):
         analysis.model.save(model_file)
         tables.write_csv(analysis.model.table(), table_file)
         page_file.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _to_dict(analysis: Analysis) -> dict[str, Any]:
+    """The object that --json prints. Several classes or targets each get their own coefficients."""
+    model = analysis.model
+    intercept: Any = model.intercept
+    slopes = [dict(zip(model.feature_names, row)) for row in np.atleast_2d(model.coef).tolist()]
+    coefficients: Any = slopes[0]
+    if model.family.multi_output:
+        labels = [str(label) for label in model.schema.labels or ()]
+        intercept, coefficients = dict(zip(labels, intercept.tolist())), dict(zip(labels, slopes))
+    found = {
+        "l1_ratio": model.l1_ratio,
+        "lambda": model.lam,
+        "cv_error": _finite(analysis.cv_error),
+        "test_error": _finite(analysis.test_score),
+        "intercept": intercept,
+        "coefficients": coefficients,
+    }
+    if model.relax != 1:
+        found["relax"] = model.relax
+    if analysis.nested is not None:
+        found["nested_error"] = _finite(analysis.nested.mean)
+    return found
+
+
+def _finite(score: float | None) -> float | None:
+    """JSON has no infinity."""
+    return float(score) if score is not None and math.isfinite(score) else None

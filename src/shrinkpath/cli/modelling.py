@@ -18,6 +18,10 @@ _AS_GIVEN = (
     *("unpenalized", "standardize", "intercept", "convention", "grouped", "log_target"),
     *("tol", "max_iter", "n_jobs"),
 )
+_SCALED_RESPONSE = (
+    "The ridge term is divided by the target's standard deviation, so that its units do not change "
+    "the selection. --no-scale-response turns this off."
+)
 _WITH_PARAMETER = {
     "tweedie": ("power", families.Tweedie),
     "negative_binomial": ("theta", families.NegativeBinomial),
@@ -25,19 +29,35 @@ _WITH_PARAMETER = {
 
 
 @dataclass(frozen=True)
-class FamilyChoice:
+class Modelling:
+    """The model that the flags ask for."""
+
     family: BaseFamily
-    reason: str | None  # why it was inferred; None if the user chose it
+    options: dict[str, Any]  # those of `fit_path` that differ from its defaults
+    statements: tuple[str, ...]  # about what was chosen for the user
     n_outputs: int  # classes or targets with coefficients of their own
 
-    def statements(self) -> list[str]:
-        inferred = f"The family is {self.family.name}, since {self.reason}. --family chooses another."
-        return [] if self.reason is None else [inferred]
+    @classmethod
+    def of(cls, args: Namespace, roles: Roles, target: pl.Series) -> "Modelling":
+        """`target` holds the values of the first target column."""
+        name, reason = (args.family, None) if args.family else _infer(args, roles, target)
+        family = _make_family(name, args, roles)
+        _require_suitable(target, family)
+        options = _options(args, roles, family)
+        if args.positive is not None:
+            options["positive"] = _label(args.positive, target) if family.task == "binary" else args.positive
+        statements = []
+        if reason is not None:
+            has_others = len(roles.targets) == 1
+            remedy = " --family chooses another." if has_others else ""
+            statements.append(f"The family is {family.name}, since {reason}.{remedy}")
+        if options.get("scale_response"):
+            statements.append(_SCALED_RESPONSE)
+        n_outputs = target.n_unique() if family.task == "multiclass" else len(roles.targets)
+        return cls(family, options, tuple(statements), n_outputs)
 
 
-def choose_family(args: Namespace, roles: Roles, target: pl.Series) -> FamilyChoice:
-    """`target` holds the values of the first target column."""
-    name, reason = (args.family, None) if args.family else _infer(args, roles, target)
+def _make_family(name: str, args: Namespace, roles: Roles) -> BaseFamily:
     if name == "gaussian" and len(roles.targets) > 1:
         name = "mgaussian"
     for owner, (parameter, _) in _WITH_PARAMETER.items():
@@ -56,16 +76,16 @@ def choose_family(args: Namespace, roles: Roles, target: pl.Series) -> FamilyCho
         raise UsageError("--family cox needs --time and --event.")
     if len(roles.targets) > 1 and name not in ("cox", "mgaussian"):
         raise UsageError(f"--family {name} takes one --target. Only mgaussian takes several.")
-    if family.task in ("regression", "survival") and not (
-        target.dtype.is_numeric() or target.dtype == pl.Boolean
-    ):
+    return family
+
+
+def _require_suitable(target: pl.Series, family: BaseFamily) -> None:
+    is_numeric = target.dtype.is_numeric() or target.dtype == pl.Boolean
+    if family.task in ("regression", "survival") and not is_numeric:
         raise InputError(
-            f"The {name} family needs numbers, but {target.name!r} holds values such as {str(target[0])!r}. "
-            "Choose another --target or --family."
+            f"The {family.name} family needs numbers, but {target.name!r} holds values such as "
+            f"{str(target[0])!r}. Choose another --target or --family."
         )
-    return FamilyChoice(
-        family, reason, target.n_unique() if family.task == "multiclass" else len(roles.targets)
-    )
 
 
 def _infer(args: Namespace, roles: Roles, target: pl.Series) -> tuple[str, str]:
@@ -88,8 +108,7 @@ def _infer(args: Namespace, roles: Roles, target: pl.Series) -> tuple[str, str]:
     return "multinomial", "the target holds labels"
 
 
-def model_options(args: Namespace, roles: Roles, family: BaseFamily, target: pl.Series) -> dict[str, Any]:
-    """The options of `fit_path` that differ from its defaults."""
+def _options(args: Namespace, roles: Roles, family: BaseFamily) -> dict[str, Any]:
     options = {"family": family if family.name in _WITH_PARAMETER else family.name, **given(args, *_AS_GIVEN)}
     options |= {
         name: _by_column(name, pairs)
@@ -100,8 +119,6 @@ def model_options(args: Namespace, roles: Roles, family: BaseFamily, target: pl.
         options["scale_response"] = True
     if args.scale_response is False and args.convention == "glmnet":
         raise UsageError("--convention glmnet decides how the response is scaled. Omit --no-scale-response.")
-    if args.positive is not None:
-        options["positive"] = _label(args.positive, target) if family.task == "binary" else args.positive
     if args.seed:
         options["seed"] = args.seed
     if args.offset:
@@ -124,15 +141,6 @@ def tuning_options(args: Namespace) -> dict[str, Any]:
     if args.relax is not None:
         options["relax"] = args.relax or True
     return options
-
-
-def model_notes(options: dict[str, Any]) -> list[str]:
-    """What the command line does to the target, beyond what the library does by default."""
-    note = (
-        "The ridge term is divided by the target's standard deviation, so that its units do not change "
-        "the selection. --no-scale-response turns this off."
-    )
-    return [note] if options.get("scale_response") else []
 
 
 def _by_column(name: str, pairs: list[tuple[str | None, float]]) -> float | dict[str | None, float]:

@@ -1,10 +1,13 @@
-"""Writing a command's files: all of them or none, and never over an input."""
+"""A command's output for programs. Its files are written all or none, and never over an input."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
+from shrinkpath.cli.messages import say
 from shrinkpath.errors import InputError
 from shrinkpath.files import atomic_write
 
@@ -33,3 +36,10 @@ def writing(outputs: Sequence[Path]) -> Iterator[list[Path]]:
         for output in outputs:
             output.parent.mkdir(parents=True, exist_ok=True)
         yield [drafts.enter_context(atomic_write(output)) for output in outputs]
+
+
+def print_json(result: dict[str, Any], notes: Iterable[str]) -> None:
+    """The notes go to standard error, so that standard output holds only the object."""
+    for note in notes:
+        say(note)
+    print(json.dumps(result, indent=2))

@@ -11,8 +11,9 @@ import polars as pl
 from shrinkpath import tables
 from shrinkpath.cli import outputs
 from shrinkpath.cli.arguments import UsageError, given
-from shrinkpath.cli.messages import counting_rows, in_flags, say
+from shrinkpath.cli.messages import say
 from shrinkpath.cli.reading import as_list, named, naming_flags, one_or_list, reading_options
+from shrinkpath.cli.rewording import counting_rows, in_flags
 from shrinkpath.model import Model, load
 
 _NOT_CSV = (".parquet", ".pq", ".xlsx", ".xls", ".ods", ".json", ".gz", ".tsv", ".rds", ".rdata")
@@ -46,20 +47,25 @@ class _Predictor:
         self.ids, self.times = named(args, "id"), list(dict.fromkeys(args.times or ()))
         if self.times and model.family.task != "survival":
             raise UsageError(f"--times needs a Cox model, and this one is {model.family.name}.")
-        schema = model.schema
+        self.roles = self._per_row_columns(args)
+
+    def _per_row_columns(self, args: Namespace) -> dict[str, Any]:
+        """The offset, exposure and strata that these predictions need, by flag or else as in fitting."""
+        schema = self.model.schema
         needs = {
             "offset": schema.needs_offset,
             "exposure": schema.needs_exposure and self.kind != "rate",
             "strata": bool(self.times) and schema.labels is not None,
         }
-        self.roles: dict[str, Any] = {}
+        roles = {}
         for role, is_needed in needs.items():
             if given(args, role) and not is_needed:
                 raise UsageError(f"These predictions do not use --{role}. Leave it out.")
             if is_needed:
                 if not (columns := named(args, role) or as_list(schema.column_roles.get(role, []))):
                     raise UsageError(f"The model was fitted with {role}. Name its column with --{role}.")
-                self.roles[role] = one_or_list(columns)
+                roles[role] = one_or_list(columns)
+        return roles
 
     def reading(self) -> dict[str, Any]:
         """Options that read only what is needed, and keep as text what was text in fitting."""

@@ -11,7 +11,7 @@ import polars as pl
 
 from shrinkpath import tables
 from shrinkpath.cli.arguments import UsageError, given
-from shrinkpath.cli.messages import in_flags
+from shrinkpath.cli.rewording import in_flags
 from shrinkpath.errors import InputError
 
 _TARGETS = ("start", "time", "target", "event")  # in the order of the response's columns

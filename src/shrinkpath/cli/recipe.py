@@ -6,51 +6,68 @@ from typing import Any
 import polars as pl
 
 from shrinkpath.cli.reading import Roles
-from shrinkpath.cli.splitting import Parts, is_stratified
+from shrinkpath.cli.splitting import Parts
 from shrinkpath.families import BaseFamily
 
 
-def python_call(args: Namespace, roles: Roles, parts: Parts, options: dict[str, Any], task: str) -> str:
+def loading(args: Namespace, roles: Roles, parts: Parts) -> list[str]:
+    """Lines that read the table as `train`, and apply --split."""
     frame = parts.train.frame
     text = [name for name in roles.reading["text"] if name not in frame or frame[name].dtype == pl.String]
     reading = {name: value for name, value in (roles.reading | {"text": text}).items() if value != []}
-    lines = [f"train = {call('sp.read', str(args.data), **reading)}"]
+    lines = [f"train = {_call('sp.read', str(args.data), **reading)}"]
     if roles.left_out:
         lines.append(f"train = train.drop({roles.left_out!r})")
     if args.split is not None:
         columns = ["split"] if parts.folds is None else ["split", "cv_fold"]
-        lines.append(f"split = {call('sp.read', str(args.split), target=columns)}")
+        lines.append(f"split = {_call('sp.read', str(args.split), target=columns)}")
         if parts.folds is not None:
             lines.append("train = train.with_columns(split['cv_fold'])")
-            options = options | {"folds": "cv_fold"}
         lines.append("train = train.filter(split['split'].str.to_lowercase() == 'train')")
+    return lines
+
+
+def holding_out(args: Namespace, roles: Roles, stratify_by: str | None) -> list[str]:
+    """Lines that take --test-fraction out of `train`."""
+    options = {"n_rows": _Code("len(train)"), "seed": args.seed}
+    if stratify_by is not None:
+        options["kinds"] = _Code(f"train[{stratify_by!r}].rank('dense').to_numpy() - 1")
+    if args.group_column:
+        options["groups"] = _Code(f"train[{args.group_column!r}].to_numpy()")
+    return [
+        f"train = train.fill_nan(None).drop_nulls({roles.y!r})",
+        "from shrinkpath.tuning.folds import holdout",
+        f"rows, _ = {_call('holdout', args.test_fraction, **options)}",
+        "train = train[rows]",
+    ]
+
+
+def opening_blocks(args: Namespace, roles: Roles) -> list[str]:
+    """Lines that define `train` for a table that is read in blocks."""
+    lines = [
+        "from shrinkpath import blocks",
+        f"train = {_call('blocks.open_files', str(args.data), **roles.reading)}",
+    ]
+    if roles.left_out:
+        lines.append(f"train = {_call('train.drop', *roles.left_out)}")
     if args.test_fraction is not None:
-        outcome = roles.targets[-1]
-        lines += [
-            f"train = train.fill_nan(None).drop_nulls({roles.y!r})",
-            "from shrinkpath.tuning.folds import holdout",
-            f"rows, _ = holdout({args.test_fraction!r}, n_rows=len(train), seed={args.seed}"
-            + f", kinds=train[{outcome!r}].rank('dense').to_numpy() - 1" * is_stratified(frame[outcome], task)
-            + f", groups=train[{args.group_column!r}].to_numpy()" * bool(args.group_column)
-            + ")",
-            "train = train[rows]",
-        ]
-    return script(lines, roles, options, args.rule)
+        lines.append(f"train, test = {_call('train.split', args.test_fraction, args.seed)}")
+    return lines
 
 
 def script(lines: list[str], roles: Roles, options: dict[str, Any], rule: str) -> str:
     """`lines`, which define `train`, and then the fit."""
-    fit = f"comparison = {call('sp.compare', _Name('train'), roles.y, **options)}"
+    fit = f"comparison = {_call('sp.compare', _Code('train'), roles.y, **options)}"
     return "\n".join(["import shrinkpath as sp", "", *lines, fit, f"model = comparison.winner.at({rule!r})"])
 
 
-def call(function: str, *values: Any, **keywords: Any) -> str:
+def _call(function: str, *values: Any, **keywords: Any) -> str:
     written = [*map(_source, values), *(f"{name}={_source(value)}" for name, value in keywords.items())]
     return f"{function}({', '.join(written)})"
 
 
-class _Name(str):
-    """A variable, which is written without quotes."""
+class _Code(str):
+    """An expression, which is written without quotes."""
 
 
 def _source(value: Any) -> str:
@@ -60,4 +77,4 @@ def _source(value: Any) -> str:
         return "{" + ", ".join(f"{key!r}: {_source(each)}" for key, each in value.items()) + "}"
     if isinstance(value, float) and abs(value) == float("inf"):
         return f"float('{value}')"
-    return value if isinstance(value, _Name) else repr(value)
+    return value if isinstance(value, _Code) else repr(value)

@@ -1,6 +1,5 @@
 """`shrinkpath select`: the columns that most half-samples pick, with a bound on false selections."""
 
-import json
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,11 @@ import shrinkpath as sp
 from shrinkpath import tables
 from shrinkpath.cli import memory, messages, outputs
 from shrinkpath.cli.arguments import given
-from shrinkpath.cli.modelling import choose_family, model_notes, model_options
+from shrinkpath.cli.modelling import Modelling
 from shrinkpath.cli.reading import Roles
+from shrinkpath.cli.rewording import counting_rows
 from shrinkpath.cli.splitting import read_parts
-from shrinkpath.cli.terminal import Screen, cell, name, table
+from shrinkpath.cli.terminal import Screen, cell, more_in_files, name, table
 from shrinkpath.display import counted, format_value, shorten
 from shrinkpath.errors import InputError
 from shrinkpath.plots.style import FIGURE_SIZE
@@ -31,30 +31,29 @@ def run(args: Namespace) -> None:
     if args.data.is_file() and memory.is_too_large(args.data):
         raise InputError(f"{args.data.name} is too large to load, which select needs. Give a sample of it.")
     parts = read_parts(args, roles)
-    frame, target = parts.train.frame, parts.train.frame[roles.targets[0]]
-    choice = choose_family(args, roles, target)
-    options = model_options(args, roles, choice.family, target)
-    options |= given(args, "l1_ratio", "false_selections", "threshold", "assumption", "pairs")
-    memory.require_room(frame, choice.n_outputs, args)
+    frame = parts.train.frame
+    modelling = Modelling.of(args, roles, frame[roles.targets[0]])
+    options = modelling.options | given(
+        args, "l1_ratio", "false_selections", "threshold", "assumption", "pairs"
+    )
+    memory.require_room(frame, modelling.n_outputs, args)
     with (
         messages.announcing_compilation(),
-        messages.counting_rows(parts.train.places),
+        counting_rows(parts.train.places),
         messages.without_data_warnings(),
     ):
         result = sp.stability_selection(frame, roles.y, **options)
     if files:
         _write(result, files)
 
-    notes = [*choice.statements(), *model_notes(options), *parts.notes, *result.notes]
+    notes = [*modelling.statements, *parts.notes, *result.notes]
     if args.json:
-        for note in notes:
-            messages.say(note)
-        print(json.dumps(_to_dict(result), indent=2))
+        outputs.print_json(_to_dict(result), notes)
         return
     screen = Screen()
     screen.title(
         f"{format_value(roles.y)} in {args.data.name}",
-        f"{counted(frame.height, 'row')}, {choice.family.name} family; {2 * result.pairs:,} half-samples "
+        f"{counted(frame.height, 'row')}, {modelling.family.name} family; {2 * result.pairs:,} half-samples "
         f"each picked up to {result.max_features:,} of {counted(len(result.columns), 'column')}",
     )
     screen.section(f"Selected: {counted(len(result.selected), 'column')}", *_leaders(result, screen))
@@ -91,7 +90,7 @@ def _leaders(result: StabilitySelection, screen: Screen) -> list[RenderableType]
     for column, share, is_selected in result.table().head(n_shown).rows():
         cells = cell(f"{share:.0%}"), screen.bar(share), cell("selected" if is_selected else "", "green")
         grid.add_row(name(column), *cells, style="" if is_selected else "dim")
-    remarks = [f"… and {n_selected - n_shown:,} more, which --out and --json give."] * (n_selected > n_shown)
+    remarks = [more_in_files(n_selected - n_shown)] if n_selected > n_shown else []
     remarks.append(f"The threshold is {result.threshold:.0%}. {result.guarantee}")
     if result.unpenalized:
         remarks.append(f"In every fit, unpenalized: {format_value(result.unpenalized)}.")

@@ -10,9 +10,10 @@ import polars as pl
 from shrinkpath import tables
 from shrinkpath.arrays import Indices, Mask
 from shrinkpath.cli.arguments import given
-from shrinkpath.cli.messages import counting_rows
 from shrinkpath.cli.reading import Roles, named, naming_flags, read_data, scoring_options
+from shrinkpath.cli.rewording import counting_rows
 from shrinkpath.errors import DataWarning, InputError, warn
+from shrinkpath.tuning.folds import holdout
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,10 @@ def read_parts(args: Namespace, roles: Roles) -> Parts:
     return Parts(train, test if test.frame.height else None, labels, notes)
 
 
-def hold_out(parts: Parts, args: Namespace, roles: Roles, task: str) -> Parts:
+def hold_out(parts: Parts, args: Namespace, stratify_by: str | None) -> Parts:
     """Set --test-fraction of the rows aside, in proportion by class or event, and keeping groups whole."""
-    from shrinkpath.tuning.folds import holdout
-
     frame = parts.train.frame
-    outcome = frame[roles.targets[-1]]
-    kinds = outcome.rank("dense").to_numpy().astype(np.intp) - 1 if is_stratified(outcome, task) else None
+    kinds = None if stratify_by is None else frame[stratify_by].rank("dense").to_numpy().astype(np.intp) - 1
     with counting_rows(parts.train.places):
         _, test = holdout(
             args.test_fraction,
@@ -72,9 +70,10 @@ def hold_out(parts: Parts, args: Namespace, roles: Roles, task: str) -> Parts:
     return Parts(parts.train.where(~is_test), parts.train.where(is_test), None, parts.notes)
 
 
-def is_stratified(outcome: pl.Series, task: str) -> bool:
-    """Whether the last target column holds classes or events, rather than amounts or proportions."""
-    return task != "regression" and (task != "binary" or outcome.n_unique() == 2)
+def stratifying_column(outcome: pl.Series, task: str) -> str | None:
+    """The name of the last target column if it holds classes or events, rather than amounts or proportions."""
+    holds_amounts = task == "regression" or (task == "binary" and outcome.n_unique() != 2)
+    return None if holds_amounts else outcome.name
 
 
 def _with_target(frame: pl.DataFrame, roles: Roles, file: str, notes: list[str]) -> Rows:

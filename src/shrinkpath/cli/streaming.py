@@ -10,14 +10,15 @@ import shrinkpath as sp
 from shrinkpath import blocks
 from shrinkpath.cli import messages, recipe
 from shrinkpath.cli.arguments import UsageError, given
-from shrinkpath.cli.modelling import choose_family, model_notes, model_options, tuning_options
+from shrinkpath.cli.modelling import Modelling, tuning_options
 from shrinkpath.cli.reading import Roles, naming_flags, scoring_options
 from shrinkpath.errors import InputError
 from shrinkpath.model.metrics import METRICS, resolve_metric
 from shrinkpath.report import Analysis
 
 _NEED_ALL_ROWS = ("split", "nested", "event", "strata", "sheet")
-_RANKING_METRICS = {m.name for m in METRICS} - {m.name for m in METRICS if m.rowwise}
+_ROWWISE_METRICS = {metric.name for metric in METRICS if metric.rowwise}  # for one family or more
+_RANKING_METRICS = {metric.name for metric in METRICS} - _ROWWISE_METRICS
 _SAMPLED_ROWS, _SAMPLED_CELLS = 10_000, 5_000_000  # for the report's diagnostics
 
 
@@ -29,18 +30,14 @@ def fit(args: Namespace, roles: Roles, files: list[Path]) -> Analysis:
     with nullcontext() if args.scheduler is None else blocks.connect(args.scheduler):
         with naming_flags(args, args.data.name):
             train, test = table.drop(*roles.left_out), None
-        lines = [f"train = {recipe.call('blocks.open_files', str(args.data), **roles.reading)}"]
-        if roles.left_out:
-            lines.append(f"train = {recipe.call('train.drop', *roles.left_out)}")
         if args.test_fraction is not None:
             train, test = train.split(args.test_fraction, args.seed)
-            lines.append(f"train, test = {recipe.call('train.split', args.test_fraction, args.seed)}")
 
         target = train.distinct(roles.targets[0], enough=3)  # to tell two classes from more
         if target.is_empty():
             raise InputError(f"No training row has a value in {roles.targets[0]!r}.")
-        choice = choose_family(args, roles, target)
-        options = model_options(args, roles, choice.family, target) | tuning_options(args)
+        modelling = Modelling.of(args, roles, target)
+        options = modelling.options | tuning_options(args)
         with messages.without_data_warnings():
             comparison = sp.compare(train, roles.y, **options)
         model, score = comparison.winner.at(args.rule), None
@@ -60,9 +57,9 @@ def fit(args: Namespace, roles: Roles, files: list[Path]) -> Analysis:
             n_train=model.schema.n_rows,
             n_test=None if test is None else test.n_rows,
             test_score=score,
-            statements=(*choice.statements(), *model_notes(options)),
+            statements=modelling.statements,
             notes=("The table was read in blocks, and never loaded whole.", *table.notes, *roles.notes()),
-            python_call=recipe.script(["from shrinkpath import blocks", *lines], roles, options, args.rule),
+            python_call=recipe.script(recipe.opening_blocks(args, roles), roles, options, args.rule),
         )
 
 

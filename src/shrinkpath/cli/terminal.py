@@ -62,8 +62,12 @@ def cell(text: object, style: str = "") -> Text:
     return Text(plain(text), style)
 
 
-def name(text: object, style: str = "") -> Text:
-    return Text(shorten(plain(text), _LONGEST_NAME), style)
+def name(text: object) -> Text:
+    return Text(shorten(plain(text), _LONGEST_NAME))
+
+
+def more_in_files(count: int) -> str:
+    return f"… and {count:,} more, which --out and --json give."
 
 
 def table(headings: Sequence[str], alignments: str) -> Table:

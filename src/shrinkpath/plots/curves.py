@@ -49,11 +49,7 @@ def plot_cv(
 
 
 def plot_comparison(
-    curves: Sequence[Mapping[str, Any]],
-    *,
-    winner: int | None = None,
-    ax: Any = None,
-    title: str | None = None,
+    curves: Sequence[Mapping[str, Any]], *, winner: int | None = None, ax: Any = None
 ) -> "Figure":
     """`plot_cv(**curve)` for each curve, on one scale. `ax` holds one axes for each.
 
@@ -73,7 +69,7 @@ def plot_comparison(
         for panel in axes:
             rule_best_score(panel, best["mean"][_best_place(best)])
         style.name_axes(axes[winner], title=f"{best.get('title') or ''} ★ best".strip(), color=style.ACCENT)
-    return style.titled_figure(axes[0], title)
+    return style.whole_figure(axes[0])
 
 
 def rule_best_score(ax: "Axes", score: float) -> None:
@@ -106,10 +102,10 @@ def _free_place(mean: Floats, best: float) -> str:
     """For a legend: on the side of the bad scores, and away from any end at which the curve is bad."""
     left, right = mean[0] - best, mean[-1] - best
     worst = left if abs(left) > abs(right) else right
-    across = (
-        "left" if abs(left) <= 0.6 * abs(right) else "right" if abs(right) <= 0.6 * abs(left) else "center"
-    )
-    return f"{'lower' if worst < 0 else 'upper'} {across}"
+    side = "lower" if worst < 0 else "upper"
+    if abs(left) <= 0.6 * abs(right):
+        return f"{side} left"
+    return f"{side} right" if abs(right) <= 0.6 * abs(left) else f"{side} center"
 
 
 def _best_place(curve: Mapping[str, Any]) -> int:

@@ -29,18 +29,19 @@ def plot_path(
     sources: Sequence[str] | None = None,
     n_nonzero: Any = None,
     ax: "Axes | None" = None,
-    title: str | None = None,
     marks: Mapping[str, float] | None = None,
     label: str = "Coefficient",
+    colors: dict[str, str] | None = None,
 ) -> "Axes":
     """Each row of `coefs` (m, L) against λ, with the largest named and the rest in grey.
 
     Features with the same entry in `sources` share a colour. `marks` names penalties to draw a line at.
+    `colors` records each source's colour: give several plots one dict, and they agree.
     """
-    curves = _Curves(as_floats(coefs, "coefs")[None], names, sources)
+    curves = _Curves(as_floats(coefs, "coefs")[None], names, sources, {} if colors is None else colors)
     ax = style.styled(ax)
     curves.draw(0, PenaltyAxis(ax, lambdas), n_nonzero, marks)
-    style.name_axes(ax, title=title, y=label)
+    style.name_axes(ax, y=label)
     return ax
 
 
@@ -53,7 +54,6 @@ def plot_class_paths(
     sources: Sequence[str] | None = None,
     n_nonzero: Any = None,
     ax: Any = None,
-    title: str | None = None,
     marks: Mapping[str, float] | None = None,
     label: str = "Coefficient",
 ) -> "Figure":
@@ -61,14 +61,14 @@ def plot_class_paths(
 
     A panel counts its own non-zero slopes, unless `n_nonzero` gives the counts of the whole model.
     """
-    curves = _Curves(as_floats(coefs, "coefs"), names, sources)
+    curves = _Curves(as_floats(coefs, "coefs"), names, sources, {})
     if len(classes) != len(curves.coefs):
         raise InputError(f"coefs has {len(curves.coefs)} classes, but classes names {len(classes)}.")
     axes = style.panels(len(classes), ax, per_row=2 if len(classes) <= 4 else 3, size=_CLASS_PANEL_SIZE)
     for k, panel in enumerate(axes):
         curves.draw(k, PenaltyAxis(panel, lambdas), n_nonzero, marks)
         style.name_axes(panel, title=style.short_name(classes[k]), y=label)
-    return style.titled_figure(axes[0], title)
+    return style.whole_figure(axes[0])
 
 
 def _without_zero_runs(curve: Floats) -> Floats:
@@ -80,7 +80,9 @@ def _without_zero_runs(curve: Floats) -> Floats:
 class _Curves:
     """The paths of every class, which share a scale, and in which a source keeps its colour."""
 
-    def __init__(self, coefs: Floats, names: Sequence[str], sources: Sequence[str] | None) -> None:
+    def __init__(
+        self, coefs: Floats, names: Sequence[str], sources: Sequence[str] | None, colors: dict[str, str]
+    ) -> None:
         self.coefs, self.names, self.sources = coefs, names, names if sources is None else sources
         if coefs.ndim != 3 or not coefs.shape[1] == len(names) == len(self.sources):
             raise InputError(
@@ -88,7 +90,7 @@ class _Curves:
             )
         for panel in coefs:
             require_finite(panel, "coefs")
-        self.colors: dict[str, str] = {}
+        self.colors = colors
         low, high = coefs.min(initial=0), coefs.max(initial=0)
         margin = 0.06 * (high - low) or 1.0
         self.limits = (low - margin, high + margin)
@@ -98,19 +100,15 @@ class _Curves:
         sizes = np.abs(coefs).max(axis=1)
         ranked = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         named, unnamed = np.split(ranked, [min(MAX_LABELS, label_capacity(ax))])
-        colors = [self._color(j) for j in named]
+        source_colors = self._colors_of([self.sources[j] for j in named])
+        colors = [source_colors[self.sources[j]] for j in named]
         ax.set_ylim(self._limits_with_legend(axis) if marks or len(self.names) > MAX_LABELS else self.limits)
         ax.axhline(0, color=style.FAINT, lw=0.8)
-        self._draw_unnamed(axis, coefs, unnamed, {self.sources[j] for j in named})
+        self._draw_unnamed(axis, coefs, unnamed, source_colors)
+        marker = "o" if len(axis.x) < 8 else ""
         for j, color in zip(named, colors):
             ax.plot(
-                axis.x,
-                _without_zero_runs(coefs[j]),
-                color=color,
-                lw=1.6,
-                marker="o" if len(axis.x) < 8 else "",
-                ms=3.5,
-                zorder=3,
+                axis.x, _without_zero_runs(coefs[j]), color=color, lw=1.6, marker=marker, ms=3.5, zorder=3
             )
         label_left_ends(ax, axis.x[0], coefs[named, 0], [self.names[j] for j in named], colors)
         axis.label_ticks()
@@ -133,18 +131,20 @@ class _Curves:
             return low, max(high, under.max(initial=0) + room)
         return min(low, under.min(initial=0) - room), high
 
-    def _color(self, feature: int) -> str:
-        return self.colors.setdefault(
-            self.sources[feature], style.PALETTE[len(self.colors) % len(style.PALETTE)]
-        )
+    def _colors_of(self, sources: list[str]) -> dict[str, str]:
+        """Distinct colours. A source keeps the one that it had in an earlier panel, unless that is taken."""
+        chosen: dict[str, str] = {}
+        for source in sorted(dict.fromkeys(sources), key=lambda source: source not in self.colors):
+            free = [color for color in style.PALETTE if color not in chosen.values()]
+            usual = self.colors.setdefault(source, free[0])
+            chosen[source] = usual if usual in free else free[0]
+        return chosen
 
     def _draw_unnamed(
-        self, axis: PenaltyAxis, coefs: Floats, ranked: Indices, named_sources: set[str]
+        self, axis: PenaltyAxis, coefs: Floats, ranked: Indices, source_colors: dict[str, str]
     ) -> None:
         drawn, banded = np.split(ranked, [MAX_GREY_CURVES])
-        colors = np.array(
-            [self._color(j) if self.sources[j] in named_sources else style.FAINT for j in drawn]
-        )
+        colors = np.array([source_colors.get(self.sources[j], style.FAINT) for j in drawn])
         marker = "." if len(axis.x) == 1 else ""  # one point makes no line
         # One broken line for each colour, which Matplotlib simplifies, keeps a vector file small.
         for color in dict.fromkeys(colors.tolist()):

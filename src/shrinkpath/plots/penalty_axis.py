@@ -1,6 +1,7 @@
 """The horizontal axis of every plot along a path: λ on a log scale, with the model's size above it."""
 
 from collections.abc import Mapping
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -87,5 +88,5 @@ class PenaltyAxis:
             values = np.outer(decades, digits).ravel()
             values = values[(values >= self.low * 0.99) & (values <= self.high * 1.01)]
             if len(values) >= 3:
-                return values[:: -(-len(values) // self._n_ticks)]
+                return values[:: ceil(len(values) / self._n_ticks)]
         return np.unique([self.low, self.high])

@@ -1,6 +1,7 @@
 """How often columns are selected: in simulations, and over resamples."""
 
 from collections.abc import Mapping, Sequence
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -108,7 +109,7 @@ def plot_studies(panels: Sequence[Mapping[str, Any]], *, ax: Any = None) -> "Fig
         place.set_ylabel("")
         if (legend := place.get_legend()) is not None:
             legend.remove()
-    return style.titled_figure(axes[0], None)
+    return style.whole_figure(axes[0])
 
 
 def plot_outcomes(
@@ -125,7 +126,7 @@ def plot_outcomes(
             ink = style.INK if color == style.FAINT else "white"
             ax.bar_label(bars, texts, label_type="center", color=ink, fontsize=style.SMALL_SIZE)
         entries[style.short_name(name)], floor = bars, floor + shares[order]
-    ticks = np.arange(len(order))[:: 1 if is_roomy else -(-len(order) // 6)]
+    ticks = np.arange(len(order))[:: 1 if is_roomy else ceil(len(order) / 6)]
     ax.set_xticks(ticks, [format_number(lam) for lam in lambdas[order][ticks]])
     ax.set_ylim(0, 1)
     style.legend(ax, entries, ncols=len(entries), **_ABOVE)

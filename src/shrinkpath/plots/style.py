@@ -1,6 +1,7 @@
 """The look that all figures share. It is set on each artist, never through Matplotlib's global settings."""
 
 from functools import partial
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +33,7 @@ INK, MUTED, FAINT, GRID = "#1F2933", "#616E7C", "#AEB7C2", "#E9ECF0"
 TITLE_SIZE, LABEL_SIZE, SMALL_SIZE = 11.5, 9.5, 8.5  # points
 FIGURE_SIZE, PANEL_SIZE = (7.2, 4.4), (4.0, 3.7)  # inches
 MAX_NAME_LENGTH = 26
-_UNITS = ((1e12, (1e12, "T")), (1e9, (1e9, "B")), (1e6, (1e6, "M")), (1e4, (1e3, "k")))  # from this size on
+_UNITS = ((1e12, 1e12, "T"), (1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e4, 1e3, "k"))  # least size, unit, suffix
 
 
 def as_is(**options: Any) -> dict[str, Any]:
@@ -44,7 +45,7 @@ def short_name(name: object, length: int = MAX_NAME_LENGTH) -> str:
     return shorten(plain(name), length)
 
 
-def new_figure(size: tuple[float, float] = FIGURE_SIZE) -> "Figure":
+def _new_figure(size: tuple[float, float] = FIGURE_SIZE) -> "Figure":
     """A figure that pyplot shows. To keep pyplot out of it, pass a plot the axes of your own `Figure`."""
     from matplotlib import pyplot
     from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -56,7 +57,7 @@ def new_figure(size: tuple[float, float] = FIGURE_SIZE) -> "Figure":
 
 def styled(ax: "Axes | None" = None) -> "Axes":
     """`ax`, or the axes of a new figure, in our style."""
-    ax = new_figure().add_subplot() if ax is None else ax
+    ax = _new_figure().add_subplot() if ax is None else ax
     ax.set_facecolor("white")
     ax.set_axisbelow(True)
     ax.grid(False, axis="x")
@@ -82,7 +83,8 @@ def _compact_label(axis: "Axis", value: float, _position: int | None) -> str:
 def compact(value: float, largest: float = 0.0) -> str:
     """`value` in the unit that suits it, or the `largest` value beside it."""
     size = max(abs(value), largest)
-    unit, suffix = next((pair for least, pair in _UNITS if least <= size < 1e15), (1, ""))
+    fitting = [(unit, suffix) for least, unit, suffix in _UNITS if least <= size < 1e15]
+    unit, suffix = fitting[0] if fitting else (1, "")
     return f"{value / unit:.10g}{suffix}".replace("e-0", "e-").replace("-", "−")
 
 
@@ -91,9 +93,9 @@ def panels(
 ) -> "list[Axes]":
     """`count` styled axes on one y scale: those in `ax`, or else a new figure's."""
     if ax is None:
-        n_rows = -(-count // per_row)
-        n_columns = -(-count // n_rows)
-        figure = new_figure((size[0] * n_columns, size[1] * n_rows))
+        n_rows = ceil(count / per_row)
+        n_columns = ceil(count / n_rows)
+        figure = _new_figure((size[0] * n_columns, size[1] * n_rows))
         axes = [figure.add_subplot(n_rows, n_columns, number + 1) for number in range(count)]
     elif len(axes := list(np.ravel(ax))) != count:
         raise InputError(f"ax must hold {count} axes, one for each panel, but has {len(axes)}.")
@@ -124,9 +126,6 @@ def legend(ax: "Axes", entries: dict[str, Any], **options: Any) -> None:
         text.set(**as_is(text=plain(label)))
 
 
-def titled_figure(ax: "Axes", title: str | None) -> "Figure":
-    """The figure that holds `ax`, with `title` over all its panels."""
-    if title is not None:
-        options = as_is(color=INK, fontsize=TITLE_SIZE + 1.5, fontweight="bold")
-        ax.figure.suptitle(plain(title), x=0.01, ha="left", **options)
-    return ax.figure.figure  # the whole figure, where `ax` lies in a subfigure
+def whole_figure(ax: "Axes") -> "Figure":
+    """The figure that holds `ax`, which may lie in a subfigure."""
+    return ax.figure.figure

@@ -61,6 +61,16 @@ class Analysis:
         """The winning method on all training rows, at the penalty that `rule` picks."""
         return self.winner.at(self.rule)
 
+    @property
+    def cv_error(self) -> float:
+        """The winner's, at the penalty that `rule` picks."""
+        return self.winner.choices[self.rule].score
+
+    @property
+    def n_folds(self) -> int:
+        """In one repeat."""
+        return len(self.winner.fold_scores) // self.winner.repeats
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the report as one HTML file, replacing `path` only once the file is whole."""
         from shrinkpath.report.page import render

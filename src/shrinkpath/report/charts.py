@@ -16,6 +16,7 @@ import numpy as np
 from shrinkpath import plots
 from shrinkpath.plots import style
 from shrinkpath.report.analysis import Analysis
+from shrinkpath.report.wording import output_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,7 +80,7 @@ def cv_charts(analysis: Analysis) -> list[Chart]:
 
 def path_charts(analysis: Analysis) -> list[Chart]:
     """The winner's standardized coefficients along the path: a chart for each of the first few classes."""
-    path = analysis.winner.choices[analysis.rule][0]
+    path = analysis.winner.choices[analysis.rule].path
     schema = path.schema
     columns, slopes = path.coefficients.on_used_columns()
     n_outputs = path.coefficients.intercepts.shape[1]
@@ -89,6 +90,7 @@ def path_charts(analysis: Analysis) -> list[Chart]:
         "sources": [sources[j] for j in columns],
         "marks": {"chosen λ": analysis.model.lam},
         "label": "Standardized coefficient",
+        "colors": {},  # shared by the charts, so that a column keeps its colour
     }
 
     def image(k: int, canvas: Canvas) -> str:
@@ -101,11 +103,6 @@ def path_charts(analysis: Analysis) -> list[Chart]:
         return [replace(only, wide_image=image(0, WIDE_PATH))]
     labels = (schema.labels or ())[:MAX_CLASS_CHARTS]
     return [Chart(output_name(schema.classes, label), "", image(k, PATH)) for k, label in enumerate(labels)]
-
-
-def output_name(classes: tuple[Any, ...] | None, label: Any) -> str:
-    """The heading of one class or response."""
-    return str(label) if classes is None else f"Class {label}"
 
 
 def _image(draw: Callable[["Axes"], Any], canvas: Canvas) -> str:

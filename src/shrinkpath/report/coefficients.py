@@ -1,12 +1,12 @@
 """The model's terms, largest first and grouped by the column that they come from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkpath.arrays import Floats
 from shrinkpath.model import Model
-from shrinkpath.report.charts import output_name
+from shrinkpath.report.wording import output_name
 
 MAX_OUTPUTS = 20
 MAX_TERMS = 400  # in the long tables of all classes together
@@ -49,10 +49,19 @@ def n_terms(groups: list[Group]) -> int:
     return sum(len(group.terms) for group in groups)
 
 
-def ranked_sources(model: Model) -> list[str]:
-    """The columns that the model uses, by their largest standardized coefficient in any class."""
-    slopes, sources = np.abs(np.atleast_2d(model.coef)).max(axis=0), model.schema.sources
-    return list(dict.fromkeys(sources[j] for j in _ranked(slopes, model.schema.spreads)))
+def feature_sizes(model: Model) -> Floats:
+    """Each feature's largest standardized coefficient in any class, without its sign."""
+    return np.abs(np.atleast_2d(model.coef)).max(axis=0) * model.schema.spreads
+
+
+def selected_by_source(model: Model) -> dict[str, list[int]]:
+    """The selected features of each column that the model uses. Both are ranked by `feature_sizes`."""
+    return _by_source(model, _ranked(np.abs(np.atleast_2d(model.coef)).max(axis=0), model))
+
+
+def unused_sources(model: Model) -> list[str]:
+    used = selected_by_source(model)
+    return [source for source in dict.fromkeys(model.schema.sources) if source not in used]
 
 
 def listings(model: Model) -> list[Listing]:
@@ -62,31 +71,32 @@ def listings(model: Model) -> list[Listing]:
     # Responses have units of their own, so only classes share a scale.
     longest = np.abs(slopes * schema.spreads).max(axis=1)
     longest = longest if schema.classes is None else np.full(len(slopes), longest.max())
-    most = MAX_TERMS // len(slopes)
+    n_listed, n_brief = MAX_TERMS // len(slopes), BRIEF_SOURCES_PER_CLASS if several else BRIEF_SOURCES
     result = []
     for title, row, intercept, scale in zip(titles, slopes, intercepts, longest):
-        ranked = _ranked(row, schema.spreads)
-        totals: dict[str, int] = {}
-        terms: dict[str, list[Term]] = {}
-        for place, j in enumerate(ranked):
-            source = schema.sources[j]
-            totals[source] = totals.get(source, 0) + 1
-            if place < most:
-                terms.setdefault(source, []).append(_term(model, j, row[j], scale))
-        long = [Group(source, members, totals[source]) for source, members in terms.items()]
-        brief = [
-            Group(group.source, group.terms[:BRIEF_LEVELS], group.n_selected)
-            for group in long[: BRIEF_SOURCES_PER_CLASS if several else BRIEF_SOURCES]
+        ranked = _ranked(row, model)
+        selected = _by_source(model, ranked)
+        long = [
+            Group(source, [_term(model, j, row[j], scale) for j in features], len(selected[source]))
+            for source, features in _by_source(model, ranked[:n_listed]).items()
         ]
-        result.append(
-            Listing(title, intercept if model.family.has_intercept else None, len(ranked), brief, long)
-        )
+        brief = [replace(group, terms=group.terms[:BRIEF_LEVELS]) for group in long[:n_brief]]
+        shown_intercept = intercept if model.family.has_intercept else None
+        result.append(Listing(title, shown_intercept, len(ranked), brief, long))
     return result
 
 
-def _ranked(slopes: Floats, spreads: Floats) -> list[int]:
+def _ranked(slopes: Floats, model: Model) -> list[int]:
     used = np.flatnonzero(slopes)
-    return used[np.argsort(-np.abs(slopes * spreads)[used], kind="stable")].tolist()
+    return used[np.argsort(-np.abs(slopes * model.schema.spreads)[used], kind="stable")].tolist()
+
+
+def _by_source(model: Model, features: list[int]) -> dict[str, list[int]]:
+    sources = model.schema.sources
+    groups: dict[str, list[int]] = {}
+    for j in features:
+        groups.setdefault(sources[j], []).append(j)
+    return groups
 
 
 def _term(model: Model, feature: int, slope: float, scale: float) -> Term:

@@ -81,9 +81,11 @@ def _one_response(model: Model, rows: Scored) -> Diagnostics:
 def _several_responses(model: Model, rows: Scored) -> Diagnostics:
     responses = list(zip(map(name, model.schema.labels or ()), rows.predicted, rows.observed))
     errors = [_errors(predicted, observed, rows.weights) for _, predicted, observed in responses]
+    is_crowded = len(responses) > MAX_RESPONSE_CHARTS
+    plotted = f" The first {MAX_RESPONSE_CHARTS} are plotted." if is_crowded else ""
     table = Table(
         "Each response",
-        _first(MAX_TABLE_SIDE, len(responses), "first", "responses"),
+        _first(MAX_TABLE_SIDE, len(responses), "first", "responses") + plotted,
         ["Response", "R²", "Root mean squared error", "Mean absolute error"],
         [[label, *map(number, row)] for (label, *_), row in zip(responses[:MAX_TABLE_SIDE], errors)],
     )
@@ -107,17 +109,10 @@ def _means(model: Model, rows: Scored) -> Diagnostics:
     expected, total = predicted @ rows.counts, observed @ rows.counts
     figures = {"Observed total": amount(total), "Expected total": amount(expected)}
     finding = f"It expects a total of {amount(expected)} in those rows, where {amount(total)} was observed."
-    charts = [
-        chart(
-            "Observed against expected",
-            f"Rows are grouped by their expected {unit}. {_BARS}",
-            partial(
-                plots.plot_calibration, *measures.calibration(predicted, observed, rows.weights, exposure)
-            ),
-            f"Expected {unit}",
-            f"Observed {unit}",
-        )
-    ]
+    groups = measures.calibration(predicted, observed, rows.weights, exposure)
+    caption = f"Rows are grouped by their expected {unit}. {_BARS}"
+    plot = partial(plots.plot_calibration, *groups)
+    charts = [chart("Observed against expected", caption, plot, f"Expected {unit}", f"Observed {unit}")]
     if total > 0 and expected > 0 and observed.min() >= 0:
         figures = {"Observed ÷ expected": number(total / expected)} | figures
         curve = measures.gains(predicted / exposure, rows.weights * exposure, rows.weights * observed)

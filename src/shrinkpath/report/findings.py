@@ -7,7 +7,7 @@ import numpy as np
 from shrinkpath.display import counted
 from shrinkpath.model import Model
 from shrinkpath.report.analysis import Analysis
-from shrinkpath.report.coefficients import ranked_sources
+from shrinkpath.report.coefficients import selected_by_source
 from shrinkpath.report.wording import in_sentence, joined, name, number
 
 
@@ -38,7 +38,7 @@ def method_choice(analysis: Analysis, verdicts: list[dict[str, Any]]) -> str:
 
 def columns_used(analysis: Analysis) -> str:
     model = analysis.model
-    used, total = ranked_sources(model), n_sources(model)
+    used, total = list(selected_by_source(model)), n_sources(model)
     if not used:
         return f"The model keeps none of the {counted(total, 'column')}: none was worth its penalty."
     share = f"{len(used):,} of the {total:,} columns" if len(used) < total else f"all {total:,} columns"
@@ -59,8 +59,14 @@ def prediction(analysis: Analysis) -> str:
 
 def metric(analysis: Analysis) -> str:
     """The name of the score, as it reads in a sentence."""
-    on_logs = analysis.model.schema.log_target is not None
-    return in_sentence(analysis.winner.metric_label) + (" on the log scale" if on_logs else "")
+    words = in_sentence(analysis.winner.metric_label)
+    if _has_several_responses(analysis.model):
+        words += " for all responses together"
+    return words if analysis.model.schema.log_target is None else f"{words} on the log scale"
+
+
+def _has_several_responses(model: Model) -> bool:
+    return model.family.multi_output and model.classes is None
 
 
 def coefficient_meaning(analysis: Analysis) -> str:
@@ -86,16 +92,20 @@ def coefficient_meaning(analysis: Analysis) -> str:
 
 
 def statements(analysis: Analysis) -> list[str]:
-    """The choices that were made for the user, and what a log target means for the figures."""
-    smearing = analysis.model.schema.log_target
-    if smearing is None:
-        return list(analysis.statements)
-    return [
-        *analysis.statements,
-        f"The model is fitted to the logarithm of {target(analysis)}, so coefficients and errors are on the "
-        f"log scale. A prediction in the original units is its exponential times {number(smearing)}, the "
-        "mean of exp(residual) in training (Duan's smearing rule).",
-    ]
+    """The choices that were made for the user, and what the form of the target means for the figures."""
+    sentences = list(analysis.statements)
+    if _has_several_responses(analysis.model):
+        sentences.append(
+            "The responses' errors are added up in their own units, so the one that varies most has the most "
+            "say in tuning and selection. Put them on one scale if they should count alike."
+        )
+    if (smearing := analysis.model.schema.log_target) is not None:
+        sentences.append(
+            f"The model is fitted to the logarithm of {target(analysis)}, so coefficients and errors are on the "
+            f"log scale. A prediction in the original units is its exponential times {number(smearing)}, the "
+            "mean of exp(residual) in training (Duan's smearing rule)."
+        )
+    return sentences
 
 
 def rule_choice(analysis: Analysis) -> str:
@@ -105,10 +115,12 @@ def rule_choice(analysis: Analysis) -> str:
         "1se": "the largest penalty that scores within one standard error of the best "
         "(the one-standard-error rule)",
     }[analysis.rule]
-    blend = f" It is relaxed: {number(model.relax)} of the penalized fit, and the rest an unpenalized refit."
-    return f"The final model uses λ = {number(model.lam)}, {why}, and is fitted on all training rows." + (
-        "" if model.relax == 1 else blend
-    )
+    text = f"The final model uses λ = {number(model.lam)}, {why}, and is fitted on all training rows."
+    if model.relax != 1:
+        text += (
+            f" It is relaxed: {number(model.relax)} of the penalized fit, and the rest an unpenalized refit."
+        )
+    return text
 
 
 def certificate(analysis: Analysis) -> str:

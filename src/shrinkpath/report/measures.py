@@ -44,9 +44,8 @@ def kaplan_meier(start: Floats, stop: Floats, event: Floats, weights: Floats) ->
     leaving = np.bincount(times.searchsorted(start, side="right"), weights, len(times) + 1)[1:]
     at_risk = (np.bincount(places, weights) - leaving)[::-1].cumsum()[::-1]
     hazards = np.bincount(places, weights * event) / at_risk
-    return np.append(min(max(start.min(), 0), times[0]), times), np.append(
-        1, (1 - hazards.clip(max=1)).cumprod()
-    )
+    origin = min(max(start.min(), 0), times[0])
+    return np.append(origin, times), np.append(1, (1 - hazards.clip(max=1)).cumprod())
 
 
 def thinned_steps(times: Floats, shares: Floats) -> tuple[Floats, Floats]:

@@ -19,6 +19,15 @@ from shrinkpath.report.stand_ins import find_stand_ins
 
 MAX_NOTES = 200
 LIBRARIES = ("NumPy", "SciPy", "Numba", "Polars")
+_FILTERS = (
+    wording.number,
+    wording.name,
+    wording.joined,
+    wording.family_title,
+    coefficients.n_terms,
+    counted,
+    plain,
+)
 
 
 def render(analysis: Analysis) -> str:
@@ -32,24 +41,21 @@ def render(analysis: Analysis) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = wording.number, wording.percent, wording.name, wording.joined
-    environment.filters |= {
-        function.__name__: function for function in (*filters, counted, plain, coefficients.n_terms)
-    }
+    environment.filters |= {function.__name__: function for function in _FILTERS}
     parts = _model(analysis) | _comparison(analysis) | _performance(analysis) | _provenance(analysis)
     return environment.get_template("report.html").render(analysis=analysis, **parts)
 
 
 def _model(analysis: Analysis) -> dict[str, Any]:
     model = analysis.model
-    used = set(coefficients.ranked_sources(model))
+    used = set(coefficients.selected_by_source(model))
     return {
         "model": model,
         "target": findings.target(analysis),
         "columns_used": findings.columns_used(analysis),
         "n_used": len(used),
         "n_sources": findings.n_sources(model),
-        "unused": [source for source in dict.fromkeys(model.schema.sources) if source not in used],
+        "unused": coefficients.unused_sources(model),
         "has_levels": not used.issuperset(model.selected),
         "meaning": findings.coefficient_meaning(analysis),
         "listings": coefficients.listings(model),
@@ -64,7 +70,6 @@ def _comparison(analysis: Analysis) -> dict[str, Any]:
     cv, verdicts = analysis.winner, analysis.methods.table().to_dicts()
     return {
         "cv": cv,
-        "n_folds": len(cv.fold_scores) // cv.repeats,
         "metric": findings.metric(analysis),
         "verdicts": verdicts,
         "method_choice": findings.method_choice(analysis, verdicts),
@@ -79,8 +84,8 @@ def _performance(analysis: Analysis) -> dict[str, Any]:
     part = "test" if on_test else "train"
     given = getattr(analysis, part)
     rows = None if given is None else Scored.of(analysis.model, given, part)
-    test_score, n_test, n_train = analysis.test_score, analysis.n_test, analysis.n_train
-    n_train = n_train or analysis.model.schema.n_rows
+    test_score, n_test = analysis.test_score, analysis.n_test
+    n_train = analysis.n_train or analysis.model.schema.n_rows
     if rows is not None and on_test:
         n_test = n_test or rows.n_rows
         test_score = rows.score(analysis.winner.metric) if test_score is None else test_score

@@ -8,6 +8,7 @@ import numpy as np
 from shrinkpath import tables
 from shrinkpath.arrays import as_matrix, is_sparse
 from shrinkpath.report.analysis import Analysis
+from shrinkpath.report.coefficients import feature_sizes
 from shrinkpath.report.scored import as_arguments, random_rows
 from shrinkpath.report.wording import number
 from shrinkpath.selection import stand_ins
@@ -24,44 +25,43 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Findings:
+class StandInSets:
     sets: list[tuple[list[Member], int]]  # the members shown, and how many more there are
     n_sets: int
     method: str
 
 
-def find_stand_ins(analysis: Analysis) -> Findings | None:
+def find_stand_ins(analysis: Analysis) -> StandInSets | None:
     """None without training rows, or with nothing selected."""
     model = analysis.model
     if analysis.train is None or not model.n_nonzero:
         return None
-    slopes = np.atleast_2d(model.coef)
-    sizes = np.abs(slopes).max(axis=0) * model.schema.spreads
+    sizes = feature_sizes(model)
     is_lead = np.zeros(len(sizes), bool)
     is_lead[np.argsort(-sizes, kind="stable")[:MAX_LEADS]] = True
     X, n_rows = _some_rows(as_arguments(analysis.train, "train")["X"])
-    found = stand_ins(X, replace(model, coef=slopes * is_lead))
+    found = stand_ins(X, replace(model, coef=model.coef * is_lead))
     ranked = sorted(zip(found.positions, found.correlations), key=lambda pair: -sizes[list(pair[0])].sum())
-    sets = [
-        (
-            [
-                Member(model.feature_names[j], sizes[j] > 0, r)
-                for j, r in zip(members[:MAX_MEMBERS], correlations)
-            ],
-            max(len(members) - MAX_MEMBERS, 0),
-        )
-        for members, correlations in ranked[:MAX_SETS]
-    ]
+    sets = []
+    for features, correlations in ranked[:MAX_SETS]:
+        shown = zip(features[:MAX_MEMBERS], correlations)
+        members = [Member(model.feature_names[j], sizes[j] > 0, correlation) for j, correlation in shown]
+        sets.append((members, len(features) - len(members)))
     method = f"A near-copy has a correlation of at least {number(found.threshold)}, in either direction."
     if model.n_nonzero > MAX_LEADS:
         method += f" The search covered the {MAX_LEADS} largest of the model's {model.n_nonzero:,} terms."
     if X.shape[0] < max(n_rows, analysis.n_train or 0):
         method += f" It was measured on a sample of {X.shape[0]:,} training rows."
-    return Findings(sets, len(found), method)
+    return StandInSets(sets, len(found), method)
 
 
 def _some_rows(X: Any) -> tuple[Any, int]:
     """Enough rows to tell a high correlation, and how many there were."""
-    X = tables.to_polars(X) if tables.is_frame(X) else X.tocsr() if is_sparse(X) else as_matrix(X)
+    if tables.is_frame(X):
+        X = tables.to_polars(X)
+    elif is_sparse(X):
+        X = X.tocsr()
+    else:
+        X = as_matrix(X)
     n_rows = X.shape[0]
     return X if n_rows <= MAX_ROWS else X[random_rows(n_rows, MAX_ROWS)], n_rows

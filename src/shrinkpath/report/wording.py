@@ -44,3 +44,12 @@ def joined(items: Sequence[Any], most: int = 8) -> str:
 def in_sentence(label: str) -> str:
     """A metric's label without its leading capital, unless it is a name."""
     return label if label.startswith(("AUC", "Harrell")) else label[0].lower() + label[1:]
+
+
+def output_name(classes: tuple[Any, ...] | None, label: Any) -> str:
+    """The heading of one class or response."""
+    return str(label) if classes is None else f"Class {label}"
+
+
+def family_title(family: str) -> str:
+    return "Multi-response Gaussian" if family == "mgaussian" else family.replace("_", " ").capitalize()

@@ -1,0 +1,53 @@
+"""`fit` on a table that is loaded whole."""
+
+from argparse import Namespace
+
+import shrinkpath as sp
+from shrinkpath.cli import memory, recipe
+from shrinkpath.cli.messages import without_data_warnings
+from shrinkpath.cli.modelling import Modelling, tuning_options
+from shrinkpath.cli.reading import Roles
+from shrinkpath.cli.rewording import counting_rows
+from shrinkpath.cli.splitting import hold_out, read_parts, stratifying_column
+from shrinkpath.report import Analysis
+
+
+def fit(args: Namespace, roles: Roles) -> Analysis:
+    parts = read_parts(args, roles)
+    modelling = Modelling.of(args, roles, parts.train.frame[roles.targets[0]])
+    options = modelling.options | tuning_options(args)
+    lines = recipe.loading(args, roles, parts)
+    if args.test_fraction is not None:
+        stratify_by = stratifying_column(parts.train.frame[roles.targets[-1]], modelling.family.task)
+        parts = hold_out(parts, args, stratify_by)
+        lines += recipe.holding_out(args, roles, stratify_by)
+    written_options = options if parts.folds is None else options | {"folds": "cv_fold"}
+    if parts.folds is not None:
+        options = options | {"folds": parts.folds}
+    train, test = parts.train, parts.test
+    memory.require_room(train.frame, modelling.n_outputs, args)
+
+    nested = score = None
+    with counting_rows(train.places), without_data_warnings():
+        comparison = sp.compare(train.frame, roles.y, **options)
+        if args.nested is not None:
+            nested = sp.nested_cv(train.frame, roles.y, outer_folds=args.nested, rule=args.rule, **options)
+    if test is not None:
+        with counting_rows(test.places, "Among the test rows: "):
+            winner = comparison.winner
+            score = winner.at(args.rule).evaluate(test.frame, metric=winner.metric, weights=args.weights)
+
+    return Analysis(
+        comparison,
+        rule=args.rule,
+        data_name=args.data.name,
+        train=train.frame,
+        test=None if test is None else test.frame,
+        n_train=train.frame.height,
+        n_test=None if test is None else test.frame.height,
+        test_score=score,
+        nested=nested,
+        statements=modelling.statements,
+        notes=tuple(parts.notes),
+        python_call=recipe.script(lines, roles, written_options, args.rule),
+    )
