@@ -181,6 +181,16 @@ def test_only_the_wanted_columns_must_be_sound(save):
     }
 
 
+def test_a_wide_file_is_read_like_a_narrow_one(save):
+    numbers = np.random.default_rng(0).standard_normal((3, 500))
+    table = pl.DataFrame(numbers).with_columns(
+        label=pl.Series(["a,b", None, 'c"d']), n=pl.Series([1, 2, None])
+    )
+    assert sp.read(save(table.write_csv() + "\n")).equals(table)
+    with pytest.raises(InputError, match=r"Row 5 of .* has 2 cells"):
+        sp.read(save(table.write_csv() + "1,2\n"))
+
+
 def test_gzip_and_parquet(save, tmp_path):
     assert sp.read(save(gzip.compress(CLEAN.encode()), "data.csv.gz")).to_dict(as_series=False) == EXPECTED
     pl.DataFrame(EXPECTED).write_parquet(path := tmp_path / "data[1].parquet")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from shrinkpath.errors import InputError
-from shrinkpath.tables.reading.block import Block, mark_last, to_blocks
+from shrinkpath.tables.reading.block import Block, mark_last, wanted_cells
 from shrinkpath.tables.reading.conversion import convert
 from shrinkpath.tables.reading.delimited import Delimited
 from shrinkpath.tables.reading.plan import Plan
@@ -81,7 +81,7 @@ class TextBatches(Batches):
         return Delimited(request, request.batch_bytes or _WHOLE_BYTES)
 
     def _blocks(self, notes: list[str]) -> Iterator[Block]:
-        return to_blocks(self._source.frames(), self._source.header, notes)
+        return wanted_cells(self._source.blocks(), self._source.header, notes)
 
 
 class ParquetBatches(Batches):

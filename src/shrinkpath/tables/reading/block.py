@@ -24,6 +24,26 @@ class Block:
     cells: pl.Series
     rows: Indices  # as a spreadsheet numbers them
 
+    @classmethod
+    def from_frame(cls, frame: pl.DataFrame, first_row: int) -> "Block":
+        return cls(pl.concat(frame.get_columns(), rechunk=True), first_row + np.arange(frame.height))
+
+    @classmethod
+    def from_rows(cls, cells: list[str], width: int, first_row: int) -> "Block":
+        """`cells` go across each row in turn."""
+        places = np.arange(len(cells)).reshape(-1, width)
+        return cls(
+            pl.Series(cells, dtype=pl.String).gather(places.T.ravel()), first_row + np.arange(len(places))
+        )
+
+    def row(self, place: int) -> list[str]:
+        return self.cells.gather_every(len(self.rows), place).fill_null("").to_list()
+
+    def where(self, kept: Mask) -> "Block":
+        """Only these rows."""
+        n_columns = len(self.cells) // len(self.rows)
+        return self if kept.all() else Block(self.cells.filter(np.tile(kept, n_columns)), self.rows[kept])
+
     def column(self, place: int) -> pl.Series:
         return self.cells.slice(place * len(self.rows), len(self.rows))
 
@@ -63,54 +83,45 @@ def is_footnote(cells: list[str]) -> bool:
     return len(cells) > 0 and bool(_FOOTNOTE.match(cells[0])) and not any(map(str.strip, cells[1:]))
 
 
-def to_blocks(frames: Iterable[pl.DataFrame], header: Header, notes: list[str]) -> Iterator[Block]:
-    """The wanted cells of the rows below the header, without empty rows and footnotes."""
-    next_row, n_empty = header.n_rows + 1, 0
-    unnamed = list(header.unnamed)
-    for frame, last in mark_last(frames):
-        rows = np.arange(next_row, next_row + frame.height)
-        next_row += frame.height
-        kept = ~_empty_rows(frame)
+def wanted_cells(blocks: Iterable[Block], header: Header, notes: list[str]) -> Iterator[Block]:
+    """The wanted columns of the blocks below the header, without empty rows and footnotes."""
+    n_empty, unnamed = 0, list(header.unnamed)
+    for block, last in mark_last(block for block in blocks if len(block.rows)):
+        kept = ~_empty_rows(block)
         n_empty += int((~kept).sum())
         if last and len(header.places) > 1 and header.needed > 2:
-            for place, remark in _footnotes(frame, kept):
+            for place, remark in _footnotes(block, kept):
                 kept[place] = False
-                notes.append(Caution(f"Row {rows[place]} was left out as a footnote: {remark[:60]!r}."))
+                notes.append(Caution(f"Row {block.rows[place]} was left out as a footnote: {remark[:60]!r}."))
         if not kept.any():
             continue
-        if not kept.all():
-            frame, rows = frame.filter(kept), rows[kept]
-        columns = frame.get_columns()
+        block = block.where(kept)
         for column in list(unnamed):
-            if len(filled := (~_blank(columns[column])).arg_true()):
+            cells = block.column(column)
+            if len(filled := (~_blank(cells)).arg_true()):
                 unnamed.remove(column)
-                found = f"row {rows[filled[0]]} has {columns[column][filled[0]][:60]!r}"
+                found = f"row {block.rows[filled[0]]} has {cells[filled[0]][:60]!r}"
                 notes.append(Caution(f"Column {column + 1} has no name and was left out, though {found}."))
-        yield Block(_stack([columns[place] for place in header.places.values()]), rows)
+        yield Block(block.columns(list(header.places.values())).rechunk(), block.rows)
     if n_empty:
         notes.append(f"{n_empty:,} empty {'rows were' if n_empty > 1 else 'row was'} skipped.")
 
 
-def _footnotes(frame: pl.DataFrame, filled: Mask) -> Iterator[tuple[int, str]]:
+def _footnotes(block: Block, filled: Mask) -> Iterator[tuple[int, str]]:
     """The place and the text of each remark below the table, from the bottom up."""
     for place in map(int, np.flatnonzero(filled)[::-1]):
-        cells = [cell or "" for cell in frame.row(place)]
-        if not is_footnote(cells):
+        if not is_footnote(cells := block.row(place)):
             return
         yield place, cells[0]
-
-
-def _stack(columns: list[pl.Series]) -> pl.Series:
-    return pl.concat(columns, rechunk=True).alias("text")
 
 
 def _blank(cells: pl.Series) -> pl.Series:
     return (cells.str.strip_chars() == "").fill_null(True)
 
 
-def _empty_rows(frame: pl.DataFrame) -> Mask:
-    empty = _blank(frame.to_series(0)).to_numpy(writable=True)
+def _empty_rows(block: Block) -> Mask:
+    empty = _blank(block.column(0)).to_numpy(writable=True)
     if empty.any():
-        suspects = _stack(frame.filter(empty).get_columns())
-        empty[empty.copy()] = _blank(suspects).to_numpy().reshape(frame.width, -1).all(axis=0)
+        suspects = block.where(empty)
+        empty[empty.copy()] = suspects.grid(_blank(suspects.cells)).all(axis=0)
     return empty

@@ -1,4 +1,4 @@
-"""CSV and its kin, as frames of text cells."""
+"""CSV and its kin, as blocks of text cells."""
 
 import csv
 import gzip
@@ -13,13 +13,14 @@ from typing import IO
 import polars as pl
 
 from shrinkpath.errors import InputError
-from shrinkpath.tables.reading.block import is_footnote
+from shrinkpath.tables.reading.block import Block, is_footnote
 from shrinkpath.tables.reading.header import HEAD_ROWS, find_header
 from shrinkpath.tables.reading.request import Request, is_gzipped, require_within, unreadable
 
 _SEPARATORS = "\t;|,"  # in order of preference: commas also turn up inside numbers
 _HEAD_CHARS = 200_000
 _MAX_ROW_CHARS = 20_000_000
+_WIDE = 40  # columns to a row. Beyond this, Polars' buffers for each column cost more than parsing in Python
 
 
 class Delimited:
@@ -41,18 +42,20 @@ class Delimited:
         self.header = find_header(heads[self.separator], request)
         self.schema = {str(place): pl.String for place in range(self.header.width)}
 
-    def frames(self) -> Iterator[pl.DataFrame]:
+    def blocks(self) -> Iterator[Block]:
         """The rows below the header, empty ones too, so that they can be numbered."""
         with self._open() as stream:
             for _ in islice(_records(stream, self.separator), self.header.n_rows):
                 pass
             first_row = self.header.n_rows + 1
             while text := self._read_rows(stream):
-                frame = self._parse_regular(text)
-                if frame is None:
-                    frame = self._parse_irregular(text, first_row)
-                first_row += frame.height
-                yield frame
+                is_wide = self.header.width > _WIDE * text.count("\n")
+                if is_wide or (frame := self._parse_regular(text)) is None:
+                    block = self._parse_by_row(text, first_row)
+                else:
+                    block = Block.from_frame(frame, first_row)
+                first_row += len(block.rows)
+                yield block
 
     @contextmanager
     def _open(self) -> Iterator[IO[str]]:
@@ -98,27 +101,26 @@ class Delimited:
         n_blank = text[len(text.rstrip("\n")) + 1 :].count("\n")
         return frame if n_separators == (frame.height - n_blank) * (frame.width - 1) else None
 
-    def _parse_irregular(self, text: str, first_row: int) -> pl.DataFrame:
-        width = self.header.width
-        rows: list[list[str]] = []
+    def _parse_by_row(self, text: str, first_row: int) -> Block:
+        width, row = self.header.width, first_row
+        all_cells: list[str] = []
         try:
             for cells in _records(io.StringIO(text), self.separator):
                 uneven = not self.header.needed <= len(cells) <= width
                 if uneven and any(map(str.strip, cells)) and not is_footnote(cells):
                     raise InputError(
-                        f"Row {first_row + len(rows)} of {self.path.name} has {len(cells)} cells, but the "
+                        f"Row {row} of {self.path.name} has {len(cells)} cells, but the "
                         f"header has {width}: {self.separator.join(cells)[:60]!r}. "
                         f"Mend the row, and put quotes around any value that holds {self.separator!r}."
                     )
-                rows.append(cells[:width] + [""] * (width - len(cells)))
+                all_cells += cells[:width] + [""] * (width - len(cells))
+                row += 1
         except csv.Error as error:
             raise InputError(
-                f"Row {first_row + len(rows)} of {self.path.name} has a stray quote ({error}). "
+                f"Row {row} of {self.path.name} has a stray quote ({error}). "
                 "Put quotes around the whole value, and double those inside it."
             ) from None
-        return pl.DataFrame(
-            [pl.Series(name, cells, pl.String) for name, cells in zip(self.schema, zip(*rows))]
-        )
+        return Block.from_rows(all_cells, width, first_row)
 
 
 def _records(lines: Iterator[str] | IO[str], separator: str) -> Iterator[list[str]]:

@@ -110,7 +110,7 @@ def _count_plain(block: Block, places: Indices) -> list[pl.DataFrame]:
             "row": block.rows[first],
         }
         examples = cells.gather(seen * n_rows + first)
-        parts.append(pl.DataFrame(facts).with_columns(examples, form=pl.lit(form), unit=pl.lit("")))
+        parts.append(pl.DataFrame(facts).with_columns(text=examples, form=pl.lit(form), unit=pl.lit("")))
     return parts
 
 

@@ -1,4 +1,4 @@
-"""A sheet of a workbook, as a frame of text cells."""
+"""A sheet of a workbook, as a block of text cells."""
 
 import re
 import zipfile
@@ -10,6 +10,7 @@ import polars as pl
 
 from shrinkpath.errors import InputError
 from shrinkpath.tables.frames import listing
+from shrinkpath.tables.reading.block import Block
 from shrinkpath.tables.reading.header import HEAD_ROWS, find_header, names_wanted
 from shrinkpath.tables.reading.request import (
     MAX_UNSTREAMED_BYTES,
@@ -44,8 +45,8 @@ class Workbook:
             raise unreadable(request.path, "a workbook", error) from None
         self.header = find_header(_head_rows(self.cells), request)
 
-    def frames(self) -> Iterator[pl.DataFrame]:
-        yield self.cells.slice(self.header.n_rows)
+    def blocks(self) -> Iterator[Block]:
+        yield Block.from_frame(self.cells.slice(self.header.n_rows), self.header.n_rows + 1)
 
 
 def _require_small(path: Path) -> None:
