@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scikit_learn_versions as versions
 import scipy.sparse as sps
 from numpy.testing import assert_allclose
 from sklearn import linear_model
@@ -42,12 +43,16 @@ def assert_same(ours, theirs, name, atol):
         np.testing.assert_array_equal(ours, theirs, err_msg=name)
 
 
+def fitted_twin(name, parameters, X, y, weights=None):
+    twin = getattr(linear_model, name)(**versions.translated(name, parameters, y, weights))
+    return twin.fit(X, y, sample_weight=weights)
+
+
 def agree(name, parameters, X, y, weights, atol=1e-7, storage=np.asarray):
     ours = getattr(estimators, name)(**parameters).fit(storage(X), y, sample_weight=weights)
-    theirs = getattr(linear_model, name)(**parameters).fit(X, y, sample_weight=weights)
-    for attribute, value in vars(theirs).items():
-        if attribute.endswith("_") and not attribute.startswith("_"):
-            assert_same(getattr(ours, attribute), value, attribute, atol)
+    theirs = fitted_twin(name, parameters, X, y, weights)
+    for attribute, value in versions.fitted_attributes(theirs).items():
+        assert_same(getattr(ours, attribute), value, attribute, atol)
     for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
         if hasattr(theirs, method):
             assert_same(getattr(ours, method)(storage(X)), getattr(theirs, method)(X), method, 10 * atol)
@@ -103,6 +108,8 @@ def test_the_duality_gap_of_a_wrong_solution_is_primal_less_dual():
 @pytest.mark.filterwarnings("ignore:Coordinate descent")
 def test_tuned_elastic_net(name, parameters):
     X, y, weights = make()
+    if parameters.get("positive") and not versions.GRID_HEEDS_POSITIVE:
+        parameters = parameters | {"alphas": np.geomspace(1, 0.01, 7)}
     agree(name, parameters | TIGHT, X, y, None)
     agree(name, parameters | TIGHT, X, y, weights, storage=sps.csc_array)
 
@@ -124,6 +131,7 @@ def test_tuned_ridge(parameters, shape):
     X, y, weights = make(**shape)
     parameters = {"alphas": [100.0, 0.1, 10.0, 1000.0], **parameters}
     agree("RidgeCV", parameters, X, y, None)
+    weights = weights if versions.GRID_SEARCH_WEIGHTS_SCORES or "cv" not in parameters else None
     agree("RidgeCV", parameters, X, y, weights, storage=sps.csr_array)
 
 
@@ -165,9 +173,10 @@ def test_logistic(parameters, classes):
 )
 def test_tuned_logistic(parameters, classes):
     X, y, weights = make(n=93, classes=classes)
+    parameters = versions.common_ground({"solver": "newton-cg", **TIGHT, **parameters})
     # With uneven weights saga never converges on these folds, so the next test covers that case.
-    for given in [None] if "l1_ratios" in parameters else [None, weights]:
-        agree("LogisticRegressionCV", {"solver": "newton-cg", **TIGHT, **parameters}, X, y, given, 1e-5)
+    for given in [None] if parameters["solver"] == "saga" else [None, weights]:
+        agree("LogisticRegressionCV", parameters, X, y, given, 1e-5)
 
 
 def test_a_weighted_fold_equals_saga_on_repeated_rows():
@@ -177,16 +186,17 @@ def test_a_weighted_fold_equals_saga_on_repeated_rows():
         Cs=[0.3], l1_ratios=[0.6], cv=[(train, test), (test, train)], use_legacy_attributes=False, **TIGHT
     ).fit(X, y, counts)
     rows = train.repeat(counts[train])
-    theirs = linear_model.LogisticRegression(C=0.3, l1_ratio=0.6, solver="saga", random_state=0, **TIGHT)
-    assert_allclose(ours.coefs_paths_[0, 0, 0, :, :-1], theirs.fit(X[rows], y[rows]).coef_, atol=1e-7)
+    saga = {"C": 0.3, "l1_ratio": 0.6, "solver": "saga", "random_state": 0, **TIGHT}
+    theirs = fitted_twin("LogisticRegression", saga, X[rows], y[rows])
+    assert_allclose(ours.coefs_paths_[0, 0, 0, :, :-1], theirs.coef_, atol=1e-7)
 
 
-@pytest.mark.parametrize(("family", "twin"), [("poisson", "PoissonRegressor"), ("gamma", "GammaRegressor")])
-def test_glm(family, twin):
+@pytest.mark.parametrize(("family", "name"), [("poisson", "PoissonRegressor"), ("gamma", "GammaRegressor")])
+def test_glm(family, name):
     X, y, weights = make()
     y = np.exp(y / 4)
     ours = GLMRegressor(family, alpha=0.1, l1_ratio=0).fit(X, y, weights)
-    theirs = getattr(linear_model, twin)(alpha=0.1, solver="newton-cholesky", **TIGHT).fit(X, y, weights)
+    theirs = getattr(linear_model, name)(alpha=0.1, solver="newton-cholesky", **TIGHT).fit(X, y, weights)
     assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-6)
     assert ours.score(X, y, weights) == pytest.approx(theirs.score(X, y, weights))
 

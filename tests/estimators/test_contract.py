@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scikit_learn_versions import changed_parameters
 from sklearn import linear_model
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -40,7 +41,8 @@ def test_scikit_learns_checks_pass(name):
 def test_every_parameter_has_scikit_learns_default_and_kind(name):
     ours = inspect.signature(getattr(estimators, name)).parameters
     for key, theirs in inspect.signature(getattr(linear_model, name)).parameters.items():
-        assert (ours[key].default, ours[key].kind) == (theirs.default, theirs.kind), key
+        if key not in changed_parameters(name):
+            assert (ours[key].default, ours[key].kind) == (theirs.default, theirs.kind), key
 
 
 def test_grid_search_over_a_pipeline(data):
