@@ -1,7 +1,6 @@
 """The files in saved/ were written by format version 1. They must load for ever: never rewrite them."""
 
 import json
-import random
 import re
 import subprocess
 import sys
@@ -10,14 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from damaged_models import SAVED, damage_bytes, edit_fields
 from hand_built_models import ARRAY, KINDS, build, outputs
 
-from shrinkpath.errors import InputError, InputTypeError
+from shrinkpath.errors import InputError
 from shrinkpath.families import Family
 from shrinkpath.model import load
-
-SAVED = Path(__file__).parent / "saved"
-ODD_VALUES = [None, True, -1, 0, 2, 0.5, 10**400, float("nan"), float("inf"), "", "cox", [], [[]], [1], {}]
 
 
 @pytest.fixture
@@ -108,45 +105,9 @@ def test_every_field_is_documented():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_damaged_bytes_never_change_a_prediction(kind, file):
-    rng, original = random.Random(kind), (SAVED / f"{kind}.json").read_bytes()
-    expected = outputs(load(SAVED / f"{kind}.json"))
-    for _ in range(150):
-        at, noise = rng.randrange(len(original)), rng.choice([b"", b"7", b"-", b" ", rng.randbytes(1)])
-        file.write_bytes(original[:at] + noise + original[at + rng.choice([0, 1, 1, 20]) :])
-        try:
-            model = load(file)
-        except InputError:
-            continue
-        assert outputs(model) == expected
+    assert damage_bytes(kind, file, 150) > 100
 
 
-def slots(node):
-    for key in list(node) if isinstance(node, dict) else range(len(node)):
-        yield node, key
-        if isinstance(node[key], dict | list):
-            yield from slots(node[key])
-
-
-@pytest.mark.filterwarnings("ignore::shrinkpath.errors.DataWarning")
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_edited_file_gives_a_working_model_or_our_own_error(kind, file):
-    rng, original, refused = random.Random(kind), (SAVED / f"{kind}.json").read_text(), 0
-    for _ in range(300):
-        content = {**json.loads(original), "checksum": None}
-        node, key = rng.choice(list(slots(content)))
-        if rng.random() < 0.2:
-            del node[key]
-        else:
-            node[key] = rng.choice(ODD_VALUES)
-        file.write_text(json.dumps(content))
-        try:
-            model = load(file)
-        except InputError:
-            refused += 1
-            continue
-        assert repr(model).startswith("Model")
-        try:
-            assert np.isfinite(outputs(model)["link"]).all()
-        except (InputError, InputTypeError):
-            continue  # it may now need a column or an offset that these rows lack
-    assert refused > 180
+    assert 180 < edit_fields(kind, file, 300) < 300

@@ -124,12 +124,12 @@ class Model(Printable, ReadOnlyArrays):
         )
         parts = []
         for k, intercept in enumerate(intercepts[0]):
-            numbers = {
-                "coefficient": np.append(intercept, slopes[k]),
-                "standardized": np.append(np.nan, slopes[k] * schema.spreads),
-            }
-            if family.ratio_name is not None:
-                with np.errstate(over="ignore"):
+            with np.errstate(over="ignore"):
+                numbers = {
+                    "coefficient": np.append(intercept, slopes[k]),
+                    "standardized": np.append(np.nan, slopes[k] * schema.spreads),
+                }
+                if family.ratio_name is not None:
                     numbers[family.ratio_name] = np.append(np.nan, np.exp(slopes[k]))
             part = terms.hstack(pl.DataFrame(numbers, nan_to_null=True))
             if family.multi_output and schema.labels is not None:

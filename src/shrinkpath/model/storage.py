@@ -66,7 +66,7 @@ def read_model(path: str | os.PathLike[str], family: families.BaseFamily | None)
 
 
 def _checksum(content: dict[str, Any]) -> str:
-    return sha256(json.dumps(content, separators=(",", ":")).encode()).hexdigest()
+    return sha256(json.dumps(content, separators=(",", ":"), allow_nan=False).encode()).hexdigest()
 
 
 def _damaged(reason: str) -> InputError:
@@ -91,7 +91,11 @@ def _verified_content(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"It has the newer format version {version}, and shrinkpath {__version__} reads {VERSION}. "
             "Upgrade shrinkpath."
         )
-    if content.pop("checksum", "") not in (None, _checksum(content)):
+    try:
+        is_intact = content.pop("checksum", "") in (None, _checksum(content))
+    except ValueError:
+        raise _damaged("it holds a number that is not finite") from None
+    if not is_intact:
         raise _damaged("its checksum does not match its content")
     del content["format"], content["version"]
     return content
@@ -115,29 +119,27 @@ class _Fields:
         value = self.take(name, int, float, optional=optional)
         if value is None:
             return None
-        if not 0 <= (number := _finite([value], name).item()) <= most:
+        if not 0 <= (number := float(value)) <= most:
             raise _damaged(f"{name} is out of range")
         return number
 
     def vector(self, name: str, length: int | None = None) -> Floats:
-        return _finite(self.take(name, list), name, length)
+        return _numbers(self.take(name, list), name, length)
 
 
-def _finite(values: Any, name: str, length: int | None = None) -> Floats:
+def _numbers(values: Any, name: str, length: int | None = None) -> Floats:
     if type(values) is not list or not set(map(type, values)) <= {int, float}:
         raise _damaged(f"{name} must hold numbers")
     if length not in (None, len(values)):
         raise _damaged(f"{name} has {len(values)} values where {length} are needed")
-    if not np.isfinite(floats := np.array(values, dtype=float)).all():
-        raise _damaged(f"{name} holds a number that is not finite")
-    return floats
+    return np.array(values, dtype=float)
 
 
 def _model_arguments(fields: _Fields, family: families.BaseFamily | None) -> dict[str, Any]:
     fields.take("written_by", str)
     schema = _schema(fields, families.from_dict(fields.take("family", dict), family))
     n_outputs = len(schema.labels or ()) if schema.family.multi_output else 1
-    slopes = [_finite(row, "coefficients", schema.n_features) for row in fields.take("coefficients", list)]
+    slopes = [_numbers(row, "coefficients", schema.n_features) for row in fields.take("coefficients", list)]
     if len(slopes) != n_outputs:
         raise _damaged(f"coefficients has {len(slopes)} rows where {n_outputs} are needed")
     kkt = fields.number("kkt", optional=True)
@@ -159,12 +161,11 @@ def _model_arguments(fields: _Fields, family: families.BaseFamily | None) -> dic
 
 def _schema(fields: _Fields, family: families.BaseFamily) -> Schema:
     centers = fields.vector("centers")
-    encoding = fields.take("encoding", dict, optional=True)
     schema = Schema(
         family=family,
         labels=_labels(fields.take("labels", list, optional=True), family),
         n_features=len(centers),
-        encoding=None if encoding is None else tables.Encoding.from_dict(encoding),
+        encoding=_encoding(fields.take("encoding", dict, optional=True)),
         centers=centers,
         spreads=fields.vector("spreads", len(centers)),
         needs_offset=fields.take("needs_offset", bool),
@@ -184,12 +185,22 @@ def _schema(fields: _Fields, family: families.BaseFamily) -> Schema:
     return schema
 
 
+def _encoding(data: dict[str, Any] | None) -> "tables.Encoding | None":
+    if data is None:
+        return None
+    try:
+        json.dumps(data, ensure_ascii=False).encode()  # JSON can spell half a character, which no table holds
+    except UnicodeEncodeError:
+        raise _damaged("encoding holds text that is not Unicode") from None
+    return tables.Encoding.from_dict(data)
+
+
 def _labels(labels: list[Any] | None, family: families.BaseFamily) -> tuple[Any, ...] | None:
     if labels is None:
         if family.multi_output or family.task == "binary":
             raise _damaged(f"the {family.name} family needs labels")
         return None
-    if any(type(label) not in (str, int, float, bool) or label != label for label in labels):
+    if any(type(label) not in (str, int, float, bool) for label in labels):
         raise _damaged("labels must be text, numbers or booleans")
     if not labels or len(set(labels)) < len(labels) or (family.task == "binary" and len(labels) != 2):
         raise _damaged("labels has repeats or the wrong length")
