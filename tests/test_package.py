@@ -16,7 +16,7 @@ def modules_after(code):
 
 
 def test_importing_the_package_loads_no_library():
-    assert not modules_after("") & {"numpy", "numba", "polars"}
+    assert not modules_after("") & {"numpy", "scipy", "numba", "polars"}
 
 
 def test_subpackages_are_attributes():

@@ -5,6 +5,8 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from textwrap import dedent
 
@@ -30,15 +32,11 @@ def output_of(script, **environment):
     return done.stdout.split()
 
 
-def test_importing_loads_nothing_heavy():
-    assert not {"numba", "numpy", "scipy", "polars"} & set(
-        output_of("import sys, shrinkpath; print(*sys.modules)")
-    )
-
-
 def test_fits_on_arrays_load_no_tables_or_plots():
     modules = output_of(DATA + "sp.compare(X, y).winner.at('min').predict(X); print(*sys.modules)")
-    assert not {"polars", "pandas", "matplotlib", "rich", "dask", "sklearn", "scipy.sparse"} & set(modules)
+    # Under some releases of Numba and SciPy, compiling anything at all loads scipy.sparse.
+    ours = set(modules) - set(output_of("import sys, numba; numba.njit(lambda: 1)(); print(*sys.modules)"))
+    assert not {"polars", "pandas", "matplotlib", "rich", "dask", "sklearn", "scipy.sparse"} & ours
 
 
 @posix_only
@@ -105,3 +103,13 @@ def test_a_fit_runs_where_no_cache_folder_can_be_made(tmp_path):
     script = DATA + "print(sp.__file__, sp.fit(X, y, 0.5).selected)"
     assert output_of(script, PYTHONPATH=str(tmp_path), **homes) == [str(package / "__init__.py"), "['x0']"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_processes_compiling_at_once_leave_a_cache_that_works(tmp_path):
+    script = DATA + "print(sp.fit_path(X, y).coefs.sum())"
+    run = partial(output_of, NUMBA_CACHE_DIR=str(tmp_path))
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(run, [script, script])
+    written = {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nb?")}
+    assert first == second == run(script)
+    assert written and written == {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nb?")}

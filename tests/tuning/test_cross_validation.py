@@ -166,6 +166,20 @@ def test_the_relaxed_blend_is_tuned_with_the_penalty(family):
         assert_allclose(model.coef, cv.path.refit(X, y, model.lam, relax=model.relax).coef, atol=1e-6)
 
 
+def test_the_1se_rule_chooses_the_blend_too():
+    X, y, _ = problem(p=25, seed=3)
+    lambdas, blends = np.geomspace(0.8, 0.02, 12), [0, 0.5, 1]
+    options = {"lambdas": lambdas, "folds": np.arange(120) % 5, "tol": TIGHT}
+    alone = [sp.cross_validate(X, y, relax=[blend], **options) for blend in blends]
+    best = min(alone, key=lambda cv: cv.best_score)
+    limit = best.best_score + best.se[best.index_min]
+    near = [(lam, blend) for blend, cv in zip(blends, alone) for lam in lambdas[cv.mean <= limit]]
+    cv = sp.cross_validate(X, y, relax=blends, **options)
+    assert (cv.lambda_1se, cv.relax_1se) == max(near) == (cv.at("1se").lam, cv.at("1se").relax)
+    assert cv.relax_1se != cv.relax_min
+    assert sp.cross_validate(X, y, **options).relax_1se == 1
+
+
 def test_max_features_limits_the_full_fit():
     X, y, _ = problem(p=30)
     cv = sp.cross_validate(X, y, max_features=2)
