@@ -30,10 +30,11 @@ STORAGES = [np.array, np.asfortranarray, np.float32, sparse.csr_array, sparse.cs
 
 
 @pytest.mark.parametrize("store", [*STORAGES, np.int8, np.ndarray.tolist])
-@pytest.mark.parametrize("store_slopes", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("store_slopes", [np.array, sparse.csr_array, products.on_used_columns])
 @pytest.mark.parametrize(("n_models", "n_used"), [(1, 0), (1, 2), (1, 40), (6, 2), (6, 40)])
 def test_every_storage_gives_the_plain_product(store, store_slopes, n_models, n_used, monkeypatch):
     monkeypatch.setattr(products, "_TILE_CELLS", 1)
+    monkeypatch.setattr(products, "_CACHED_CELLS", 1)
     monkeypatch.setattr(products, "_MAX_DENSE_SLOPES", 100)
     rng = np.random.default_rng(0)
     X = rng.integers(-2, 3, (1100, 40)).astype(float)
@@ -46,11 +47,13 @@ def test_every_storage_gives_the_plain_product(store, store_slopes, n_models, n_
 @pytest.mark.parametrize("store", STORAGES)
 @pytest.mark.parametrize("column", [0, 17])
 @pytest.mark.parametrize("bad", [np.nan, -np.inf])
-def test_a_bad_value_is_refused_whether_or_not_its_column_is_used(store, column, bad):
+@pytest.mark.parametrize(("n_models", "n_used"), [(1, 1), (1, 15), (1, 30), (3, 1), (3, 15), (3, 30)])
+def test_a_bad_value_is_refused_whether_or_not_its_column_is_used(store, column, bad, n_models, n_used):
+    slopes = np.ones((n_models, 1)) * (np.arange(30) < n_used)
     X = np.ones((4, 30))
     X[2, column] = bad
     with pytest.raises(InputError, match=f"row 2, column {column}"):
-        build(coef=np.eye(30)[0]).predict(store(X))
+        build(coef=slopes[0]).schema.predict(slopes, np.zeros((n_models, 1)), store(X))
 
 
 def test_huge_values_are_refused_only_if_they_overflow_the_prediction():

@@ -17,12 +17,13 @@ from shrinkpath.model.metrics import Metric, RowMean
 from shrinkpath.runtime import working
 
 
-def require_rowwise(metric: Metric) -> None:
-    if not metric.rowwise:
+def require_rowwise(metric: Metric) -> RowMean:
+    if not isinstance(metric, RowMean):
         raise InputError(
             f"metric {metric.name!r} is not supported on data in blocks, since it compares rows with one "
             "another. Use 'deviance', or load the data."
         )
+    return metric
 
 
 def score(model: Model, table: Files, metric: Metric, weights: str | None = None) -> float:
@@ -31,15 +32,13 @@ def score(model: Model, table: Files, metric: Metric, weights: str | None = None
     `metric` comes from `shrinkpath.model.metrics.resolve_metric(name, model.family)`, and `weights` may name
     a column. The target, offset and exposure are the columns that the model was fitted with.
     """
-    require_rowwise(metric)
-    assert isinstance(metric, RowMean)
+    metric = require_rowwise(metric)
     if "y" not in model.schema.column_roles:
         raise InputError("To be scored on files, a model must have been fitted with y naming a column.")
     on_block = partial(_totals, model, metric, weights)
+    job = over_blocks(lambda _: on_block, add, rows_per_block(model.schema.n_features))
     with working("Scoring", np.inf):
-        totals = over_blocks(lambda _: on_block, add, rows_per_block(model.schema.n_features)).run(
-            table.parts()
-        )
+        totals = job.run(table.parts())
     if totals is None or totals[1] == 0:
         raise InputError("There are no rows to score. Give at least one with a target and a positive weight.")
     total, weight, n_missing, n_rows = totals
@@ -55,8 +54,7 @@ def _totals(model: Model, metric: RowMean, weights: str | None, block: Block) ->
     total = weight = 0.0
     if not missing.all():
         rows = schema.read(block.X.filter(~missing), y=None, weights=weights, offset=None, exposure=None)
-        values = schema.target_values(rows)
-        eta = schema.link(np.atleast_2d(model.coef), np.reshape(model.intercept, (1, -1)), rows)
+        values, eta = schema.target_values(rows), model.link(rows)[None]
         row_weights = raw_weights(rows.arguments["weights"], rows.n)
         total, weight = metric.total(model.family, values, row_weights, eta).item(), row_weights.sum()
     return np.array([total, weight, missing.sum(), len(missing)])

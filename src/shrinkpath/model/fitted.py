@@ -1,6 +1,7 @@
 """One fitted model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,8 @@ from shrinkpath.arrays import Floats, Indices, ReadOnlyArrays
 from shrinkpath.display import Printable, Summary, format_number
 from shrinkpath.errors import InputError
 from shrinkpath.families import BaseFamily
+from shrinkpath.model.products import on_used_columns
+from shrinkpath.model.rows import NewRows
 from shrinkpath.model.schema import Schema
 from shrinkpath.model.storage import read_model, write_model
 
@@ -62,14 +65,19 @@ class Model(Printable, ReadOnlyArrays):
         return self.schema.classes
 
     @property
+    def used_columns(self) -> Indices:
+        """The positions of `selected`."""
+        return np.flatnonzero(np.atleast_2d(self.coef).any(axis=0))
+
+    @property
     def selected(self) -> list[str]:
         """The names of the features that have a slope, for any class or response."""
         names = self.feature_names
-        return [names[j] for j in self._used()]
+        return [names[j] for j in self.used_columns]
 
     @property
     def n_nonzero(self) -> int:
-        return len(self._used())
+        return len(self.used_columns)
 
     @property
     def event_times(self) -> Floats:
@@ -83,7 +91,7 @@ class Model(Printable, ReadOnlyArrays):
         relative risk), "link" (the linear predictor), "class" (the likeliest label) or "rate" (the mean for
         one unit of exposure). A frame's columns are matched by name; `offset` and `exposure` may name one.
         """
-        return self.schema.predict(*self._stacked(), X, kind, offset, exposure)[..., 0]
+        return self.schema.predict(*self._as_path, X, kind, offset, exposure)[..., 0]
 
     def evaluate(
         self,
@@ -100,14 +108,13 @@ class Model(Printable, ReadOnlyArrays):
         With a frame, y is by default the column that was the target in fitting, and rows that lack it are
         left out. A model of log(y) takes y in its original units, and is scored on the log scale.
         """
-        return self.schema.evaluate(*self._stacked(), X, y, metric, weights, offset, exposure, strata).item()
+        return self.schema.evaluate(*self._as_path, X, y, metric, weights, offset, exposure, strata).item()
 
     def survival(self, X: Any, times: Any = None, strata: Any = None, offset: Any = None) -> Floats:
         """Each row's probability of outliving each of `times`, (n, times). The default is `event_times`."""
         baseline = self._baseline()
         rows = self.schema.read(X, strata=strata, offset=offset)
-        eta = self.schema.link(*self._stacked(), rows)
-        return baseline.survival(eta[0, 0], times, rows.arguments["strata"])
+        return baseline.survival(self.link(rows)[0], times, rows.arguments["strata"])
 
     def table(self) -> "pl.DataFrame":
         """The intercept, if the family has one, and then every feature; class by class if there are several.
@@ -117,13 +124,13 @@ class Model(Printable, ReadOnlyArrays):
         import polars as pl
 
         schema, family = self.schema, self.family
-        slopes, intercepts = self._stacked()
+        slopes, intercepts = np.atleast_2d(self.coef), np.atleast_1d(self.intercept)
         terms = pl.DataFrame(
             {"term": [INTERCEPT, *schema.feature_names], "source": [None, *schema.sources]},
             schema={"term": pl.String, "source": pl.String},
         )
         parts = []
-        for k, intercept in enumerate(intercepts[0]):
+        for k, intercept in enumerate(intercepts):
             with np.errstate(over="ignore"):
                 numbers = {
                     "coefficient": np.append(intercept, slopes[k]),
@@ -142,12 +149,14 @@ class Model(Printable, ReadOnlyArrays):
         """Write the model as JSON, replacing `path` only once the file is whole."""
         write_model(self, path)
 
-    def _stacked(self) -> tuple[Floats, Floats]:
-        """Slopes (K, p) and intercepts (1, K): a path of one model, as the schema takes it."""
-        return np.atleast_2d(self.coef), np.atleast_2d(self.intercept)
+    def link(self, rows: NewRows) -> Floats:
+        """The linear predictor (K, n) of rows that the schema has read."""
+        return self.schema.link(*self._as_path, rows)[0]  # type: ignore[no-any-return]
 
-    def _used(self) -> Indices:
-        return np.flatnonzero(np.atleast_2d(self.coef).any(axis=0))
+    @cached_property
+    def _as_path(self) -> tuple[tuple[Indices, Floats], Floats]:
+        """The slopes, and the intercepts (1, K), of a path of one model, as the schema takes it."""
+        return on_used_columns(np.atleast_2d(self.coef)), np.atleast_2d(self.intercept)
 
     def _baseline(self) -> "Baseline":
         if self.baseline is None:

@@ -37,6 +37,11 @@ class Metric:
 
     rowwise: ClassVar[bool] = False
 
+    @property
+    def is_squared_error(self) -> bool:
+        """Whether, for least squares, it is `finish` of the mean squared error, which moments can give."""
+        return self.measure in (_squared_error, _deviance)
+
     def score(self, family: BaseFamily, values: Floats, weights: Floats, eta: Floats) -> Floats:
         """The (L,) scores of some rows, whose weights may have any positive sum."""
         return self.finish(self._required(self._measured(family, values, weights, eta)))

@@ -1,61 +1,85 @@
 """Slopes times new rows, for slopes that are mostly zero and rows that have not been checked."""
 
-from typing import Any
+import math
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from shrinkpath.arrays import Floats, Indices, Matrix, is_sparse, require_finite
 from shrinkpath.errors import InputError
 
-_TILE_CELLS = 2**22  # large, since each threaded BLAS call can wait long for a busy core
+# The slopes of m models: (m, p), or as `on_used_columns` gives them, which a caller may keep.
+Slopes: TypeAlias = Matrix | tuple[Indices, Matrix]
+
+_TILE_CELLS = 2**20  # within the cache for a second pass, yet few calls: each can wait long for a busy core
 _MIN_TILE_ROWS = 1024
 _MAX_DENSE_SLOPES = 2**24
+_CACHED_CELLS = 2**20  # of a product that is written to in no order
 # Costs per cell of X, where reading it costs 1: copying it out, and multiplying it by one more model's slope.
 _GATHER_COST, _MULTIPLY_COST = 6.0, 0.1
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def slopes_times_rows(slopes: Matrix, X: Matrix, names: Any = None) -> Floats:
-    """`slopes` (m, p) times each row of X (n, p), as (m, n). NaN and infinity are refused in any column."""
+def on_used_columns(slopes: Matrix) -> tuple[Indices, Matrix]:
+    """The columns that have a slope in any model, and the slopes on those alone."""
     used = np.unique(slopes.indices) if is_sparse(slopes) else np.flatnonzero(slopes.any(axis=0))
-    product, screened = _sparse_product(slopes, X, used) if is_sparse(X) else _dense_product(slopes, X, used)
-    finite = np.isfinite(product)
-    if not (screened and finite.all()):
+    return used, slopes if len(used) == slopes.shape[1] else slopes[:, used]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def slopes_times_rows(slopes: Slopes, X: Matrix, names: Any = None) -> Floats:
+    """`slopes` times each row of X (n, p), as (m, n) in either layout. NaN and infinity are refused anywhere."""
+    used, values = slopes if isinstance(slopes, tuple) else on_used_columns(slopes)
+    multiply = _dense_product if isinstance(X, np.ndarray) else _sparse_product
+    product, unused_total = multiply(used, values, X)
+    # A sum is the quickest way to see a NaN, though one that merely overflows raises a false alarm.
+    if not math.isfinite(product.sum() + unused_total):
         require_finite(X, "X", names)
-        if not finite.all():
-            row = finite.all(axis=0).argmin()
-            raise InputError(f"Row {row} of X (counting from 0) is so large that its prediction overflows.")
+        if not (finite := np.isfinite(product).all(axis=0)).all():
+            raise InputError(
+                f"Row {finite.argmin()} of X (counting from 0) is so large that its prediction overflows."
+            )
     return product
 
 
-def _dense_product(slopes: Matrix, X: np.ndarray, used: Indices) -> tuple[Floats, bool]:
-    """Tile by tile, so that neither a conversion to float64 nor a choice of columns copies all of X."""
-    (n, p), work = X.shape, _MULTIPLY_COST * slopes.shape[0]
-    columns = used if len(used) * (_GATHER_COST + work) < p * (1 + work) else slice(None)
-    weights = _dense(slopes[:, columns])
-    # A column with a slope shows its NaN in the product. For the others, a row sum is the quickest test.
+def _dense_product(used: Indices, values: Matrix, X: np.ndarray) -> tuple[Floats, float]:
+    """The product, and a sum that includes the cells whose NaN it may not show: BLAS can skip a zero slope.
+
+    It goes tile by tile, so that neither a conversion to float64 nor a choice of columns copies all of X.
+    """
+    (n, p), work = X.shape, _MULTIPLY_COST * values.shape[0]
+    gathers = len(used) * (_GATHER_COST + work) < p * (1 + work)
+    weights = _dense(values) if gathers else _on_all_columns(used, values, p)
     ones = np.ones(p) if len(used) < p and X.dtype.kind == "f" else None
-    product, screened = np.empty((slopes.shape[0], n)), True
+    product, total = np.empty((len(weights), n)), 0.0
     step = max(_MIN_TILE_ROWS, _TILE_CELLS // max(p, 1))
     for start in range(0, n, step):
         tile = X[start : start + step].astype(float, copy=False)
         if ones is not None:
-            screened &= bool(np.isfinite(tile @ ones).all())
-        np.matmul(weights, tile[:, columns].T, out=product[:, start : start + step])
-    return product, screened
+            total += (tile @ ones).sum()
+        np.matmul(weights, (tile[:, used] if gathers else tile).T, out=product[:, start : start + step])
+    return product, total
 
 
-def _sparse_product(slopes: Matrix, X: Matrix, used: Indices) -> tuple[Floats, bool]:
+def _sparse_product(used: Indices, values: Matrix, X: Matrix) -> tuple[Floats, float]:
+    """The same. A product with all the columns meets every stored value, and so shows any NaN."""
     X = (X if X.format in ("csr", "csc") else X.tocsr()).astype(float, copy=False)
-    screened, n_models = bool(np.isfinite(X.data).all()), slopes.shape[0]
+    (n, p), n_models, total = X.shape, values.shape[0], 0.0
     if n_models == 1:
-        product = X @ _dense(slopes).T
-    elif is_sparse(slopes) and n_models * len(used) > _MAX_DENSE_SLOPES:
-        product = (X @ slopes.T).toarray()
-    else:
-        product = X[:, used] @ _dense(slopes[:, used]).T
-    return np.ascontiguousarray(product.T), screened
+        return (X @ _on_all_columns(used, values, p)[0])[None], total
+    if len(used) < p or is_sparse(values):
+        X, total = X[:, used], X.data.sum()
+    if is_sparse(values) and n_models * len(used) > _MAX_DENSE_SLOPES:
+        return (X @ values.T).toarray().T, total
+    return ((X.tocsr() if n * n_models > _CACHED_CELLS else X) @ _dense(values).T).T, total
+
+
+def _on_all_columns(used: Indices, values: Matrix, n_columns: int) -> Floats:
+    if len(used) == n_columns:
+        return _dense(values)
+    slopes = np.zeros((values.shape[0], n_columns))
+    slopes[:, used] = _dense(values)
+    return slopes
 
 
 def _dense(matrix: Matrix) -> Floats:
-    return matrix.toarray() if is_sparse(matrix) else matrix
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Matrix, ReadOnlyArrays, as_weights, link_offset, log_of_target
+from shrinkpath.arrays import Floats, ReadOnlyArrays, as_weights, link_offset, log_of_target
 from shrinkpath.errors import InputError, suggestion
 from shrinkpath.families import BaseFamily
 from shrinkpath.model.metrics import resolve_metric
-from shrinkpath.model.products import slopes_times_rows
+from shrinkpath.model.products import Slopes, slopes_times_rows
 from shrinkpath.model.rows import NewRows, read_rows
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ KINDS = ("response", "link", "class", "rate")
 class Schema(ReadOnlyArrays):
     """Everything about a fit but its coefficients.
 
-    The methods take L models at once: `slopes` is an (L·K, p) array or CSR array, and `intercepts` is (L, K).
+    The methods take L models at once: `slopes` has L·K rows, dense or CSR, and `intercepts` is (L, K).
     """
 
     family: BaseFamily
@@ -55,7 +55,7 @@ class Schema(ReadOnlyArrays):
 
     def predict(
         self,
-        slopes: Matrix,
+        slopes: Slopes,
         intercepts: Floats,
         X: Any,
         kind: str = "response",
@@ -69,15 +69,12 @@ class Schema(ReadOnlyArrays):
         if kind == "class":
             return np.array(self.classes)[self.family.classify(values).T]
         if kind != "link":
-            with np.errstate(over="ignore"):
-                values = self.family.mean(values)
-                if self.log_target is not None:
-                    values = np.exp(values) * self.log_target
+            values = self.mean(values)
         return values.T if self.family.multi_output else values[:, 0].T
 
     def evaluate(
         self,
-        slopes: Matrix,
+        slopes: Slopes,
         intercepts: Floats,
         X: Any,
         y: Any = None,
@@ -92,7 +89,7 @@ class Schema(ReadOnlyArrays):
         rows = self.read(X, y=y, weights=weights, offset=offset, exposure=exposure, strata=strata)
         if rows.n == 0:
             raise InputError("There are no rows to score. Give X at least one row with a target.")
-        values, eta = self.target_values(rows), self.link(slopes, intercepts, rows)
+        values, eta = self.target_values(rows), np.ascontiguousarray(self.link(slopes, intercepts, rows))
         return scorer.score(self.family, values, as_weights(rows.arguments["weights"], rows.n), eta)
 
     def read(self, X: Any, **arguments: Any) -> NewRows:
@@ -122,7 +119,7 @@ class Schema(ReadOnlyArrays):
         y = rows.arguments["y"] if self.log_target is None else log_of_target(rows.arguments["y"])
         return self.family.response(y, rows.n, labels=self.labels, strata=rows.arguments.get("strata")).values
 
-    def link(self, slopes: Matrix, intercepts: Floats, rows: NewRows) -> Floats:
+    def link(self, slopes: Slopes, intercepts: Floats, rows: NewRows) -> Floats:
         """The linear predictor η, (L, K, n)."""
         names = None if self.encoding is None else self.feature_names
         eta = slopes_times_rows(slopes, rows.X, names).reshape(*intercepts.shape, rows.n)
@@ -131,6 +128,12 @@ class Schema(ReadOnlyArrays):
         if rows.n and (shift := link_offset(offset, exposure, rows.n, intercepts.shape[1])) is not None:
             eta += shift
         return eta
+
+    @np.errstate(over="ignore")
+    def mean(self, eta: Floats) -> Floats:
+        """The prediction in the units of y."""
+        means = self.family.mean(eta)
+        return means if self.log_target is None else np.exp(means) * self.log_target
 
     def _require_kind(self, kind: str) -> None:
         if kind not in KINDS:

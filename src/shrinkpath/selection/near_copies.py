@@ -90,7 +90,7 @@ def stand_ins(
     if isinstance(selected, Model):
         if selected.schema.n_features != len(names):
             raise InputError(f"X has {len(names)} columns, but the model has {selected.schema.n_features}.")
-        selected = np.flatnonzero(np.atleast_2d(selected.coef).any(axis=0))
+        selected = selected.used_columns
     leads = None if selected is None else positions(selected, "selected", names, sources)
     search = Search(make_design(X, encoding and names), as_weights(weights, X.shape[0]), min_correlation)
     return search.sets(names, sources, leads)
