@@ -8,7 +8,8 @@ from scipy.stats import chisquare
 from sklearn import model_selection as sk
 
 from shrinkpath.errors import InputError, InputTypeError
-from shrinkpath.tuning.folds import fold_codes, holdout, make_folds, stratified_codes
+from shrinkpath.tuning.dealing import fold_codes, stratified_codes
+from shrinkpath.tuning.folds import holdout, make_folds
 
 
 def spread(codes, n_folds):

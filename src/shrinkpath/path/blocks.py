@@ -3,32 +3,29 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from shrinkpath import tables
-from shrinkpath.arrays import Floats, Indices, Matrix, as_matrix, link_offset, log_of_target
+from shrinkpath.arrays import Floats
 from shrinkpath.blocks.census import Census, Questionnaire
 from shrinkpath.blocks.meeting import Meeting
-from shrinkpath.blocks.rows import Rows, rows_per_block, take_rows
+from shrinkpath.blocks.rows import rows_per_block
 from shrinkpath.blocks.running import StartAgain, over_blocks
-from shrinkpath.blocks.source import Block, Source
-from shrinkpath.design import Moments, make_design
+from shrinkpath.blocks.source import Source
+from shrinkpath.design import Moments
 from shrinkpath.errors import InputError, InputTypeError
-from shrinkpath.families import BaseFamily
-from shrinkpath.loss import Loss, MomentLoss, Sample
+from shrinkpath.loss import Loss, MomentLoss
 from shrinkpath.loss.blocks import BlockLoss, Fold, MomentsQuestion, Question
 from shrinkpath.path.coefficients import Coefficients
 from shrinkpath.path.columns import listed
 from shrinkpath.path.options import Options
+from shrinkpath.path.passes import Dealer, OneFold, Pass, Reader, Smearing
 from shrinkpath.path.problem import (
-    LARGEST_TARGET,
     Problem,
     free_columns,
-    linear_predictors,
     per_row_arguments,
     refuse_names,
     require_squarable,
@@ -38,125 +35,12 @@ from shrinkpath.runtime import n_workers
 from shrinkpath.tables.frames import require_columns
 from shrinkpath.tables.learning import require_reference
 from shrinkpath.tables.terms import Number
-from shrinkpath.tables.values import number_block
-
-if TYPE_CHECKING:
-    from shrinkpath.tables import Encoding
 
 MOST_COEFS = 5000
 MOST_MATRIX_CELLS = 2**27  # in the matrices of all folds together: 1 GB
 
-
-class Dealer(Protocol):
-    """Gives each row its folds."""
-
-    @property
-    def n_folds(self) -> int: ...
-
-    @property
-    def repeats(self) -> int: ...
-
-    def for_part(self, part: int) -> Callable[[Rows, Sample], Indices]:
-        """A function to call on the part's blocks in order, which gives their folds as (repeats, rows)."""
-
-
-class _OneFold:
-    n_folds = repeats = 1
-
-    def for_part(self, part: int) -> Callable[[Rows, Sample], Indices]:
-        return lambda rows, _: np.zeros((1, len(rows.weights)), np.intp)
-
-
-@dataclass(frozen=True)
-class _Reader:
-    """Turns a block into a sample, in the same way on every worker."""
-
-    family: BaseFamily
-    log_target: bool
-    named: dict[str, Any]
-    features: list[str] | None  # None for an array
-    labels: tuple[Any, ...] | None = None
-    encoding: "Encoding | None" = None  # None for a table whose features are taken to be complete numbers
-    expects_targets: bool = False
-
-    def read(self, block: Block) -> tuple[Rows, Sample] | None:
-        rows = take_rows(block, self.named, self.features is not None)
-        if rows.n_dropped and self.expects_targets:
-            raise StartAgain
-        if not (n_rows := len(rows.weights)):
-            return None
-        given = rows.given
-        y = log_of_target(given["y"]) if self.log_target else given["y"]
-        response = self.family.response(y, n_rows, labels=self.labels)
-        if self.family.quadratic and (size := np.abs(response.values).max()) >= LARGEST_TARGET:
-            require_squarable(size)  # whether all are too small is known only after the pass
-        offset = link_offset(given.get("offset"), given.get("exposure"), n_rows, response.n_outputs)
-        names = self.features if self.encoding is None else self.encoding.feature_names
-        return rows, Sample(
-            make_design(self._matrix(rows.X), names), self.family, response, rows.weights, offset
-        )
-
-    def _matrix(self, X: Any) -> Matrix:
-        if self.features is None:
-            return as_matrix(X)
-        if self.encoding is not None:
-            return self.encoding.transform(X)
-        if not all(dtype.is_numeric() for dtype in X[self.features].dtypes):
-            raise StartAgain
-        numbers = number_block(X, self.features)
-        with np.errstate(over="ignore", invalid="ignore"):
-            if not np.isfinite(numbers.sum()):
-                raise StartAgain
-        return numbers
-
-
-@dataclass(frozen=True)
-class _Pass:
-    """Puts some questions to every block. A result is the count of live rows, y's labels and the answers."""
-
-    reader: _Reader
-    dealer: Dealer
-    questions: list[Question]
-
-    def for_part(self, part: int) -> Callable[[Block], Any]:
-        return partial(self._answer, part, self.dealer.for_part(part))
-
-    def _answer(self, part: int, deal: Callable[[Rows, Sample], Indices], block: Block) -> Any:
-        if (found := self.reader.read(block)) is None:
-            return None
-        sample, folds = found[1], deal(*found)
-        answers = [question.answer(sample, folds) for question in self.questions]
-        return int(np.count_nonzero(sample.weights)), sample.response.labels, answers
-
-    def merge(self, first: Any, second: Any) -> Any:
-        answers = [question.merge(*both) for question, *both in zip(self.questions, first[2], second[2])]
-        return first[0] + second[0], first[1], answers
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """Linear predictors on a block's rows."""
-
-    coefficients: Coefficients
-
-    def eta(self, sample: Sample, rows: Indices) -> Floats:
-        return linear_predictors(sample, self.coefficients, rows)
-
-    def runs(self, rows: Indices) -> list[Indices]:
-        """The rows a few at a time, so that their predictions never rival the block in size."""
-        step = max(1, 2**18 // self.coefficients.intercepts.size)
-        return [rows[start : start + step] for start in range(0, len(rows), step)]
-
-
-@dataclass(frozen=True)
-class _Smearing(Prediction, Question):
-    def answer(self, sample: Sample, folds: Indices) -> list[Any]:
-        total = np.zeros(len(self.coefficients.values))
-        for rows in self.runs(np.flatnonzero(sample.weights)):
-            total += (
-                np.exp(sample.response.values[rows] - self.eta(sample, rows)[:, 0]) @ sample.weights[rows]
-            )
-        return [total, sample.weights.sum()]
+# Given the census, and each class's code if folds are stratified.
+MakeDealer = Callable[[Census, dict[Any, int] | None], Dealer]
 
 
 @dataclass(kw_only=True)
@@ -164,15 +48,15 @@ class BlockProblem(Problem):
     """Nothing is read until `gather`, which settles the encoding and the numbers of rows and features."""
 
     source: Source
-    reader: _Reader
+    reader: Reader
     arguments: set[str]  # the per-row arguments that were given
     n_folds: int | None  # where folds is a count
-    passes: int | None = 0  # over X; a read of the target and such columns alone is not one
+    passes: int = 0  # over X; a read of the target and such columns alone is not one
     meeting: Meeting = field(init=False)
 
     def __post_init__(self) -> None:
         self.meeting = Meeting(self._make_pass)
-        self._dealer: Dealer = _OneFold()
+        self._dealer: Dealer = OneFold()
         self._n_live: int | None = None
         self._threads = 1
 
@@ -189,11 +73,11 @@ class BlockProblem(Problem):
     def after_fit(self, coefficients: Coefficients) -> tuple[Any, Floats | None]:
         if not self.options.log_target:
             return None, None
-        total, weight = self.meeting.ask(_Smearing(coefficients))
+        total, weight = self.meeting.ask(Smearing(coefficients))
         return None, total / weight
 
-    def gather(self, make_dealer: Callable[[Census, Any], Dealer] | None) -> list[Moments]:
-        """The moments of each fold. `make_dealer` is given the census, and each class's code or None.
+    def gather(self, make_dealer: MakeDealer | None) -> list[Moments]:
+        """The moments of each fold.
 
         Numeric columns are taken to be complete, which spares the pass that learns an encoding. The first
         gap disproves that, and the work starts again.
@@ -223,12 +107,12 @@ class BlockProblem(Problem):
         """With a summary of the features, unless `categorical` is None."""
         reader, source = self.reader, self.source
         self.reader = replace(reader, expects_targets=False)
-        self._count_pass(categorical is not None)
+        self.passes += categorical is not None
         parts = source.parts(_named_columns(reader.named) if categorical is None else None)
         questions = Questionnaire(reader.family, reader.named, reader.features is not None, categorical)
         return questions.job(source.n_columns).run(parts, self._threads) or Census({})
 
-    def _gather(self, census: Census | None, make_dealer: Any) -> list[Moments]:
+    def _gather(self, census: Census | None, make_dealer: MakeDealer | None) -> list[Moments]:
         kinds = None
         if census is None:
             self.reader, self._n_live = replace(self.reader, expects_targets=True), None
@@ -237,9 +121,10 @@ class BlockProblem(Problem):
             _require_rows(census.n_rows, self._n_live)
             kinds = self._learn(census)
         if make_dealer is not None:
+            assert census is not None
             self._dealer = make_dealer(census, kinds)
         n_folds = self._dealer.n_folds
-        self.require_size(n_folds * self._dealer.repeats)
+        self.require_small_enough(n_folds * self._dealer.repeats)
         moments: list[Moments] = self.meeting.ask(MomentsQuestion(n_folds))
         self.n_rows = census.n_rows if census else moments[0].n_rows
         whole = Moments.merged(moments[:n_folds])
@@ -247,9 +132,13 @@ class BlockProblem(Problem):
         if self.options.family.quadratic:
             sizes = np.maximum(np.abs(means), np.sqrt(np.abs(whole.scatter.diagonal()) / whole.weight))
             require_squarable(sizes[self.n_features :].max())
-        features, dropped = self.reader.features, []
-        if features is None:
-            return moments
+        if self.reader.features is not None:
+            self._describe_table(self.reader.features, means, census)
+        return moments
+
+    def _describe_table(self, features: list[str], means: Floats, census: Census | None) -> None:
+        """Record the encoding, and tell the user what was done to the rows and columns."""
+        dropped = []
         if census and census.n_dropped:
             dropped = [tables.dropped_rows_note(census.n_rows, census.n_rows + census.n_dropped)]
         self.encoding = self.reader.encoding or tables.Encoding(
@@ -257,7 +146,6 @@ class BlockProblem(Problem):
         )
         self.notes = (*dropped, *self.encoding.notes)
         warn_of_changes(dropped, self.encoding)
-        return moments
 
     def _learn(self, census: Census) -> dict[Any, int] | None:
         """Settle the encoding and y's labels. Returns the code of each class, if folds are stratified."""
@@ -273,7 +161,7 @@ class BlockProblem(Problem):
             kinds = None if response.kinds is None else dict(zip(classes, response.kinds.tolist()))
         return kinds
 
-    def require_size(self, n_splits: int) -> None:
+    def require_small_enough(self, n_splits: int) -> None:
         n_coefs = self.n_features * (len(self.labels or ()) if self.options.family.symmetric else 1)
         limit = min(MOST_COEFS, math.isqrt(MOST_MATRIX_CELLS // n_splits))
         if n_coefs > limit:
@@ -284,8 +172,8 @@ class BlockProblem(Problem):
             )
 
     def _make_pass(self, questions: list[Question]) -> list[Any]:
-        self._count_pass(True)
-        work = _Pass(self.reader, self._dealer, questions)
+        self.passes += 1
+        work = Pass(self.reader, self._dealer, questions)
         job = over_blocks(work.for_part, work.merge, rows_per_block(self.n_features))
         n_live, self.labels, answers = job.run(self.source.parts(), self._threads) or (0, None, [])
         if self._n_live not in (None, n_live):
@@ -296,9 +184,6 @@ class BlockProblem(Problem):
         _require_rows(len(answers), n_live)
         self._n_live = n_live
         return answers
-
-    def _count_pass(self, reads_features: bool) -> None:
-        self.passes = (self.passes or 0) + reads_features
 
 
 def prepare_blocks(X: Any, y: Any, options: Options, extras: dict[str, Any]) -> BlockProblem:
@@ -331,11 +216,11 @@ def prepare_blocks(X: Any, y: Any, options: Options, extras: dict[str, Any]) -> 
         labels=None,
         roles={name: value for name, value in named.items() if name not in extras},
         source=source,
-        reader=_Reader(options.family, options.log_target, named, features),
+        reader=Reader(options.family, options.log_target, named, features),
         arguments=set(given),
         n_folds=n_folds,
     )
-    problem.require_size(1)
+    problem.require_small_enough(1)
     return problem
 
 

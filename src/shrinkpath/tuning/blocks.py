@@ -16,8 +16,9 @@ from shrinkpath.families.targets import find_labels
 from shrinkpath.loss import Loss, Sample
 from shrinkpath.loss.blocks import Fold, Question
 from shrinkpath.model.metrics import Metric, RowMean
-from shrinkpath.path.blocks import BlockProblem, Dealer, Prediction
+from shrinkpath.path.blocks import BlockProblem
 from shrinkpath.path.coefficients import Coefficients
+from shrinkpath.path.passes import Dealer, Prediction
 from shrinkpath.path.problem import Problem
 from shrinkpath.tuning.dealing import fold_codes, stratified_codes
 from shrinkpath.tuning.folds import make_folds
@@ -102,8 +103,8 @@ class BlockResampling(Resampling):
     metric: RowMean
 
     def __init__(self, problem: Problem, metric: Metric, repeats: int, seed: int) -> None:
-        require_rowwise(metric)
-        assert isinstance(problem, BlockProblem) and isinstance(metric, RowMean)
+        metric = require_rowwise(metric)
+        assert isinstance(problem, BlockProblem)
         whole_number(repeats, "repeats", 1)
         whole_number(seed, "seed", 0)
         if "folds" not in problem.arguments:
@@ -127,7 +128,7 @@ class BlockResampling(Resampling):
         fold, errors = Fold(*divmod(split, self._n_folds)), None
         moments = self._moments[fold.repeat]
         weight = moments.parts[fold.code].weight
-        if self.problem.options.family.quadratic and self.metric.name in ("mse", "rmse", "deviance"):
+        if self.problem.options.family.quadratic and self.metric.is_squared_error:
             errors = moments.mean_squared_error(fold.code, coefficients)
         if errors is None:
             errors = self.problem.meeting.ask(_HeldOutTotal(coefficients, fold, self.metric))[0] / weight

@@ -1,17 +1,15 @@
 """`nested_cv`: the error of the whole tuning procedure, on rows that had no part in it."""
 
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkpath import tables
-from shrinkpath.arrays import Floats, Indices, ReadOnlyArrays
+from shrinkpath.arrays import Floats, Indices
 from shrinkpath.design import make_design
-from shrinkpath.display import Printable, Summary, format_number
 from shrinkpath.errors import InputError, InputTypeError
 from shrinkpath.loss import Sample
 from shrinkpath.model import Model
@@ -19,111 +17,14 @@ from shrinkpath.model.metrics import Metric, resolve_metric
 from shrinkpath.path.coefficients import Coefficients
 from shrinkpath.path.options import Options, takes_options
 from shrinkpath.path.problem import MemoryProblem, encoding_of, prepare_in_memory, require_in_memory
-from shrinkpath.path.result import method_name
 from shrinkpath.path.tracing import Tracer
 from shrinkpath.runtime import advance, expect, working
 from shrinkpath.tuning.comparison import Methods, check_methods, tune_methods
 from shrinkpath.tuning.cross_validation import check_blends
-from shrinkpath.tuning.curve import mean_and_se, require_rule
+from shrinkpath.tuning.curve import require_rule
+from shrinkpath.tuning.nested_result import NestedCV
 from shrinkpath.tuning.resampling import folds_of, resample
-
-if TYPE_CHECKING:
-    import polars as pl
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NestedCV(Printable, ReadOnlyArrays):
-    """Each outer fold's model, tuned without its rows and scored on them. The null model has no columns."""
-
-    models: tuple[Model, ...]
-    fold_scores: Floats  # (folds,); NaN for a fold that could not be scored
-    null_scores: Floats  # (folds,)
-    tuning_scores: Floats  # (folds,) the inner scores of the chosen models, which are optimistic
-    fold_weights: Floats  # (folds,)
-    fold_ids: Any  # (n,) or (repeats, n), for every row of X; −1 where it was never tested
-    predictions: Floats  # out of fold, (n,) or (n, K), for every row of X; NaN where it was never tested
-    metric: str
-    maximize: bool
-    rule: str
-    outer_repeats: int
-
-    @property
-    def mean(self) -> float:
-        return self._averaged(self.fold_scores)[0]
-
-    @property
-    def se(self) -> float:
-        return self._averaged(self.fold_scores)[1]
-
-    @property
-    def null_mean(self) -> float:
-        return self._averaged(self.null_scores)[0]
-
-    @property
-    def tuning_mean(self) -> float:
-        return self._averaged(self.tuning_scores)[0]
-
-    @property
-    def gain(self) -> tuple[float, float]:
-        """How much better the models score than the null model, and the paired standard error of that.
-
-        Folds share training rows, and so share their luck. The error is widened for that by the rule of
-        Nadeau and Bengio: a variance of 1/k + (test rows)/(training rows) in place of 1/k.
-        """
-        gaps, k = self.fold_scores - self.null_scores, len(self.models) / self.outer_repeats
-        gain, se = self._averaged(gaps if self.maximize else -gaps)
-        return gain, se * (1 + k / max(k - 1, 1)) ** 0.5
-
-    @property
-    def has_skill(self) -> bool:
-        """Whether the gain exceeds two standard errors, which takes two folds or more to judge."""
-        gain, se = self.gain
-        return bool(np.count_nonzero(self.fold_weights) > 1 and gain > 2 * se + 1e-9 * abs(self.null_mean))
-
-    @property
-    def selected(self) -> list[list[str]]:
-        """The features of each outer fold's model."""
-        return [model.selected for model in self.models]
-
-    def table(self) -> "pl.DataFrame":
-        """One row for each outer fold."""
-        import polars as pl
-
-        return pl.DataFrame(
-            {
-                "fold": range(len(self.models)),
-                "method": [method_name(model.l1_ratio) for model in self.models],
-                "lambda": [model.lam for model in self.models],
-                "n_nonzero": [model.n_nonzero for model in self.models],
-                "score": self.fold_scores,
-                "null_score": self.null_scores,
-                "tuning_score": self.tuning_scores,
-            }
-        )
-
-    def selection_table(self) -> "pl.DataFrame":
-        """The number of outer folds that selected each feature, for those that any did."""
-        import polars as pl
-
-        counts = Counter(name for names in self.selected for name in names)
-        return pl.DataFrame(counts.most_common(), {"term": pl.String, "folds": pl.Int64}, orient="row")
-
-    def _averaged(self, scores: Floats) -> tuple[float, float]:
-        mean, se = mean_and_se(scores, self.fold_weights, self.outer_repeats)
-        return float(mean), float(se)
-
-    def _summary(self) -> Summary:
-        gain = " ± ".join(map(format_number, self.gain))
-        facts = [
-            (self.metric, f"{format_number(self.mean)} ± {format_number(self.se)} on the outer folds"),
-            ("null model", self.null_mean),
-            ("gain", f"{gain} ({'better than the null model' if self.has_skill else 'no skill shown'})"),
-            (
-                "inner score",
-                f"{format_number(self.tuning_mean)} (the figure used for tuning, rule {self.rule})",
-            ),
-        ]
-        return Summary(f"Nested cross-validation, {self.models[0].family.name}", facts, self.table)
+from shrinkpath.tuning.units import label_array
 
 
 @takes_options()
@@ -237,12 +138,8 @@ class _Rows:
         )
 
     def _labels(self, name: str, rows: Indices) -> np.ndarray | None:
-        if (given := self.problem.extras[name]) is None:
-            return None
-        labels = np.fromiter(given, object) if isinstance(given, list | tuple) else np.asarray(given)
-        if len(labels) != self.problem.n_rows:
-            raise InputError(f"{name} needs one label for each of the {self.problem.n_rows} rows.")
-        return labels[rows]
+        given = self.problem.extras[name]
+        return None if given is None else label_array(given, name, self.problem.n_rows)[rows]
 
 
 class _Assessed(NamedTuple):
@@ -276,9 +173,7 @@ class _Tuning(NamedTuple):
             return float(scores[0]), weight
 
         (score, weight), (null_score, _) = scored(chosen), scored(_null_model(part))
-        predictions = sample.family.mean(whole.eta(chosen, test))[0].T
-        if model.schema.log_target is not None:
-            predictions = np.exp(predictions) * model.schema.log_target
+        predictions = model.schema.mean(whole.eta(chosen, test))[0].T
         return _Assessed(model, (score, null_score, tuning_score, weight), test, predictions)
 
 
