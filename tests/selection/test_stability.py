@@ -12,7 +12,7 @@ import shrinkpath as sp
 from shrinkpath.path.options import Options
 from shrinkpath.path.problem import prepare_in_memory
 from shrinkpath.selection.error_bounds import ErrorBound
-from shrinkpath.selection.stability import complementary_halves
+from shrinkpath.selection.half_samples import complementary_halves
 
 
 def data(seed=0, n=160, p=40):

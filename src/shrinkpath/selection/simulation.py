@@ -4,30 +4,26 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Mask
+from shrinkpath.arrays import Floats
 from shrinkpath.checks import whole_number
-from shrinkpath.design import Moments
 from shrinkpath.errors import InputError, InputTypeError
-from shrinkpath.loss import MomentLoss
 from shrinkpath.path.columns import names_and_sources
-from shrinkpath.path.options import PER_ROW, Options, takes_options
+from shrinkpath.path.options import Options, takes_options
 from shrinkpath.path.problem import MemoryProblem, prepare_in_memory, require_in_memory
 from shrinkpath.path.tracing import Tracer, decreasing, warn_if_unconverged
 from shrinkpath.runtime import advance, expect, working
 from shrinkpath.selection.near_copies import Search
 from shrinkpath.selection.spreading import spread
 from shrinkpath.selection.study import SelectionStudy
-from shrinkpath.solver.stack import can_stack, solve_stack
+from shrinkpath.selection.study_fits import DataSet, Fits, fit_chunk
 
 MOST_SLOPES = 2**29  # 4 GB
 _CHUNK_CELLS, _CHUNK_REPEATS = 2**18, 100
 _MOST_LEADS = 1000  # with more columns, a search of all pairs for stand-ins could outlast the fits
-
-DataSet = tuple[Any, Any]
 
 
 @takes_options()
@@ -66,9 +62,8 @@ def selection_study(
         size = min(max(_CHUNK_CELLS // max(problem.n_cells, 1), 1), _CHUNK_REPEATS)
         chunks = _chunked(chain([first], data_sets), size)
         expect(repeats)
-        for fits in chain.from_iterable(
-            spread(partial(fit_chunk, checked, lambdas), chunks, problem.n_cells)
-        ):
+        results = spread(partial(fit_chunk, checked, lambdas), chunks, problem.n_cells)
+        for fits in chain.from_iterable(results):
             rows = slice(done, done := done + len(fits.kkt))
             slopes.store(rows, fits._replace(coefs=fits.coefs[..., shown]))
             kkt[rows], has_optimum[rows] = fits.kkt[:, shown], fits.has_optimum[:, shown]
@@ -93,60 +88,6 @@ def selection_study(
     )
 
 
-class Fits(NamedTuple):
-    """The paths of m data sets in a row that have the same features."""
-
-    coefs: Floats  # (m, K, p, L)
-    kkt: Floats  # (m, L)
-    has_optimum: Mask  # (m, L)
-    labels: tuple[Any, ...] | None
-    encoding: Any  # of a frame
-
-
-def fit_chunk(options: Options, lambdas: Floats, data_sets: list[DataSet]) -> list[Fits]:
-    """The paths of some data sets, in order, at strictly decreasing penalties."""
-    if stacked := _fit_together(options, lambdas, data_sets):
-        return [stacked]
-    fits = []
-    for X, y in data_sets:
-        problem = prepare_in_memory(X, y, options)
-        tracer = Tracer(problem.loss(len(lambdas)), problem.penalty(options), options)
-        (trace,) = tracer.trace(lambdas, [options.relax])
-        arrays = trace.coefficients.dense()[None], trace.kkt[None], trace.has_optimum[None]
-        fits.append(Fits(*arrays, problem.labels, problem.encoding))
-    return fits
-
-
-def _fit_together(options: Options, lambdas: Floats, data_sets: list[DataSet]) -> Fits | None:
-    """Small Gaussian data sets in plain arrays of one shape, as the parts of one table."""
-    X, y = data_sets[0]
-    shapes = np.shape(X) if type(X) is np.ndarray else None, np.shape(y) if type(y) is np.ndarray else None
-    if (
-        options.family.name != "gaussian"
-        or options.relax < 1
-        or any(getattr(options, name) is not None for name in PER_ROW)
-    ):
-        return None
-    if any(
-        type(array) is not np.ndarray or array.shape != shape
-        for pair in data_sets
-        for array, shape in zip(pair, shapes)
-    ):
-        return None
-    penalty = prepare_in_memory(X, y, options).penalty(options)
-    if not can_stack(X.shape[1], 1, penalty):
-        return None
-    try:
-        all_X, all_y = map(np.concatenate, zip(*data_sets))
-        sample = prepare_in_memory(all_X, all_y, options).sample
-        parts = sample.moments(np.arange(len(data_sets)).repeat(len(X)), len(data_sets))
-    except InputError:
-        return None  # fitted one by one, the faulty data set is described in its own terms
-    loss = MomentLoss(Moments.stacked(parts), options.family, 1, options.intercept)
-    slopes, _, kkt = solve_stack(loss, penalty, lambdas, options.tol, options.max_iter)
-    return Fits(slopes.swapaxes(1, 2)[:, None], kkt, np.ones(kkt.shape, bool), None, None)
-
-
 def _drawn(generate: Callable[[Any], Any], rng: np.random.Generator, repeats: int) -> Iterator[DataSet]:
     for _ in range(repeats):
         drawn = generate(rng)
@@ -163,9 +104,8 @@ def _chunked(data_sets: Iterator[DataSet], size: int) -> Iterator[list[DataSet]]
 
 def _automatic_grid(problem: MemoryProblem) -> Floats:
     options = problem.options
-    return (
-        Tracer(problem.loss(options.n_lambdas), problem.penalty(options), options).trace(None, [1])[0].lambdas
-    )
+    tracer = Tracer(problem.loss(options.n_lambdas), problem.penalty(options), options)
+    return tracer.trace(None, [1])[0].lambdas
 
 
 def _checked_names(names: Sequence[str], problem: MemoryProblem) -> tuple[str, ...]:

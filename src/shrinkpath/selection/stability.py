@@ -1,7 +1,5 @@
 """`stability_selection`: how often each column is among the first to enter, over halves of the rows."""
 
-from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,18 +11,16 @@ from shrinkpath.path import grid
 from shrinkpath.path.columns import names_and_sources
 from shrinkpath.path.options import Options, takes_options
 from shrinkpath.path.problem import MemoryProblem, prepare_in_memory, require_in_memory
-from shrinkpath.path.tracing import Trace, Tracer, decreasing, warn_if_unconverged
-from shrinkpath.runtime import advance, expect, working
+from shrinkpath.path.tracing import Tracer, decreasing, warn_if_unconverged
+from shrinkpath.runtime import working
 from shrinkpath.selection.error_bounds import ASSUMPTIONS, USUAL_THRESHOLD, ErrorBound
+from shrinkpath.selection.half_samples import Half, Race, on_halves
 from shrinkpath.selection.near_copies import Search
-from shrinkpath.selection.spreading import spread
 from shrinkpath.selection.stability_result import Entries, StabilitySelection
 from shrinkpath.solver import Penalty
-from shrinkpath.tuning.folds import holdout
 
 MOST_PAIRS = 100_000
 _HEADROOM = 2.0  # on half the rows, columns enter at larger penalties than on all
-_CHUNK_CELLS = 2**21
 _LEAD_PROBABILITY = 0.1  # columns that are picked less often are not worth a search for their stand-ins
 
 
@@ -70,18 +66,13 @@ def stability_selection(
         columns, owners = _competitors(problem, penalty, sources)
         bound = ErrorBound(len(columns), pairs, assumption)
         budget, threshold = request.settle(bound, int(np.count_nonzero(sample.weights)))
-        halves = _resampled(_Race(problem, penalty, lambdas, owners, budget), pairs, seed)
+        halves = on_halves(Race(problem, penalty, lambdas, owners, budget), pairs, seed)
         entries = Entries.joined([half.features for half in halves], [half.steps for half in halves])
         shares = np.bincount(entries.features, minlength=len(names)) / len(halves)
         leads = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= _LEAD_PROBABILITY)]
         sets = Search(sample.design, sample.weights).sets(names, sources, leads.tolist())
 
-    kkt, has_optimum = np.zeros(len(lambdas)), np.ones(len(lambdas), bool)
-    for half in halves:
-        reach = len(half.kkt)
-        kkt[:reach] = np.maximum(kkt[:reach], half.kkt)
-        has_optimum[:reach] &= half.has_optimum
-    warn_if_unconverged(lambdas, kkt, has_optimum, checked.tol, " on a half-sample")
+    converged = _check_convergence(halves, lambdas, checked.tol)
     if checked.lambdas is None:
         first = max(int(entries.steps.min()) - 1, 0) if len(entries.steps) else 0
         shown = np.arange(first, max(len(half.kkt) for half in halves))
@@ -96,7 +87,7 @@ def stability_selection(
         assumption=assumption,
         max_features=budget,
         pairs=pairs,
-        converged=bool((kkt <= checked.tol).all() and has_optimum.all()),
+        converged=converged,
         stand_ins=sets,
         unpenalized=tuple(names[j] for j in np.flatnonzero(is_free)),
         notes=problem.notes,
@@ -143,6 +134,17 @@ class _Request(NamedTuple):
         return budget, threshold or lowest
 
 
+def _check_convergence(halves: list[Half], lambdas: Floats, tol: float) -> bool:
+    """Whether every fit is certified. If not, one warning speaks for all the halves."""
+    kkt, has_optimum = np.zeros(len(lambdas)), np.ones(len(lambdas), bool)
+    for half in halves:
+        reach = len(half.kkt)
+        kkt[:reach] = np.maximum(kkt[:reach], half.kkt)
+        has_optimum[:reach] &= half.has_optimum
+    warn_if_unconverged(lambdas, kkt, has_optimum, tol, " on a half-sample")
+    return bool((kkt <= tol).all() and has_optimum.all())
+
+
 def _common_grid(problem: MemoryProblem, penalty: Penalty) -> Floats:
     options = problem.options
     whole = grid.automatic_grid(Tracer(problem.loss(1), penalty, options).solver, options)
@@ -165,86 +167,3 @@ def _competitors(
     owners = np.full(len(sources), -1)
     owners[competes] = [places.setdefault(sources[j], len(places)) for j in np.flatnonzero(competes).tolist()]
     return tuple(places), owners
-
-
-class _Half(NamedTuple):
-    features: Indices  # those that entered within the budget
-    steps: Indices  # the place on the grid at which each did
-    kkt: Floats  # as far as the path was followed
-    has_optimum: np.ndarray
-
-
-@dataclass(frozen=True)
-class _Race:
-    """The columns' race to enter the path, which ends when `budget` of them have."""
-
-    problem: MemoryProblem
-    penalty: Penalty
-    lambdas: Floats
-    owners: Indices
-    budget: int
-
-    def on_rows(self, rows: Indices) -> _Half:
-        loss = self.problem.loss_of(self.problem.sample.on_rows(rows), len(self.lambdas))
-        entered: dict[int, int] = {}
-        picked: set[int] = set()
-        kkt, has_optimum = np.empty(0), np.empty(0, bool)
-        for trace, _ in Tracer(loss, self.penalty, self.problem.options).stretches(self.lambdas):
-            end = len(trace.lambdas)
-            for feature, step in self._arrivals(trace, loss.scaling.spreads):
-                owner = int(self.owners[feature])
-                if step < end and (owner in picked or len(picked) < self.budget):
-                    entered.setdefault(feature, len(kkt) + step)
-                    picked.add(owner)
-                    end = step + 1 if len(picked) == self.budget else end
-            kkt, has_optimum = (
-                np.append(kkt, trace.kkt[:end]),
-                np.append(has_optimum, trace.has_optimum[:end]),
-            )
-            if len(picked) == self.budget:
-                break
-        features, steps = (np.fromiter(part, np.intp) for part in (entered, entered.values()))
-        return _Half(features, steps, kkt, has_optimum)
-
-    def _arrivals(self, trace: Trace, spreads: Floats) -> list[tuple[int, int]]:
-        """(feature, step) in order of entry. Within one step, the larger standardized slope is first."""
-        values = trace.coefficients.values
-        features = trace.coefficients.members // trace.coefficients.n_outputs
-        steps = (values != 0).argmax(axis=0)
-        first_values = values[steps, np.arange(len(features))]
-        order = np.lexsort((-np.abs(first_values) * spreads[features], steps))
-        order = order[(first_values[order] != 0) & (self.owners[features[order]] >= 0)]
-        return list(zip(features[order].tolist(), steps[order].tolist()))
-
-
-def _resampled(race: _Race, pairs: int, seed: int) -> list[_Half]:
-    cells = race.problem.n_cells
-    seeds = np.random.SeedSequence(seed).generate_state(pairs).tolist()
-    size = min(max(_CHUNK_CELLS // max(cells, 1), 1), 5)
-    chunks = (seeds[start : start + size] for start in range(0, pairs, size))
-    halves: list[_Half] = []
-    expect(2 * pairs)
-    for chunk in spread(partial(_run_pairs, race), chunks, cells):
-        halves += chunk
-        advance(len(chunk))
-    return halves
-
-
-def _run_pairs(race: _Race, seeds: list[int]) -> list[_Half]:
-    return [race.on_rows(rows) for seed in seeds for rows in complementary_halves(race.problem, seed)]
-
-
-def complementary_halves(problem: MemoryProblem, seed: int) -> tuple[Indices, Indices]:
-    weights, kinds = problem.sample.weights, problem.sample.response.kinds
-    groups = problem.extras["groups"]
-    halves = holdout(0.5, n_rows=problem.n_rows, weights=weights, kinds=kinds, groups=groups, seed=seed)
-    labels = (None, "event") if problem.sample.family.task == "survival" else problem.labels
-    if kinds is not None and labels is not None:
-        for rows in halves:
-            for kind in np.setdiff1d(kinds[weights > 0], kinds[rows[weights[rows] > 0]]):
-                if labels[kind] is not None:
-                    raise InputError(
-                        f"A half-sample would have no rows of the class {labels[kind]!r}. It needs rows, or "
-                        "groups, for both halves: merge it with another class, or remove it."
-                    )
-    return halves

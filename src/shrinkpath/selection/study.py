@@ -217,11 +217,8 @@ def _checked(measure: str) -> str:
 def _mean_and_se(blocks: Iterator[Floats]) -> tuple[Floats, Floats]:
     count, total, squares = 0, np.zeros(()), np.zeros(())
     for block in blocks:
-        count, total, squares = (
-            count + len(block),
-            total + block.sum(axis=0),
-            squares + (block**2).sum(axis=0),
-        )
+        count += len(block)
+        total, squares = total + block.sum(axis=0), squares + (block**2).sum(axis=0)
     mean = total / count
     return mean, _standard_error(np.maximum(squares / count - mean**2, 0), count)
 
