@@ -106,10 +106,11 @@ def test_a_fit_runs_where_no_cache_folder_can_be_made(tmp_path):
 
 
 def test_processes_compiling_at_once_leave_a_cache_that_works(tmp_path):
-    script = DATA + "print(sp.fit_path(X, y).coefs.sum())"
+    # This needs few kernels, and they are cached as all the others are.
+    script = DATA + "print(sp.stand_ins(np.column_stack([X, y, X[:, 3]])).positions)"
     run = partial(output_of, NUMBA_CACHE_DIR=str(tmp_path))
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(run, [script, script])
     written = {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nb?")}
-    assert first == second == run(script)
+    assert first == second == run(script) == ["((3,", "31),)"]
     assert written and written == {file: file.stat().st_mtime_ns for file in tmp_path.rglob("*.nb?")}
