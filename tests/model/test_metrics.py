@@ -21,6 +21,13 @@ def twice_log_loss(y, probabilities, sample_weight):
     return 2 * sk.log_loss(y, probabilities, sample_weight=sample_weight)
 
 
+def summed_brier_scores(y, probabilities, sample_weight):
+    """Class by class, since scikit-learn 1.6 scores only two."""
+    return sum(
+        sk.brier_score_loss(y == k, one, sample_weight=sample_weight) for k, one in enumerate(probabilities.T)
+    )
+
+
 @pytest.mark.parametrize(
     ("family", "metric", "reference", "predict"),
     [
@@ -36,7 +43,7 @@ def twice_log_loss(y, probabilities, sample_weight):
         ("binomial", "class", sk.zero_one_loss, lambda eta: eta > 0),
         ("binomial", "roc_auc", sk.roc_auc_score, np.ravel),
         ("multinomial", None, twice_log_loss, lambda eta: softmax(eta, axis=1)),
-        ("multinomial", "mse", sk.brier_score_loss, lambda eta: softmax(eta, axis=1)),
+        ("multinomial", "mse", summed_brier_scores, lambda eta: softmax(eta, axis=1)),
         ("multinomial", "accuracy", sk.accuracy_score, lambda eta: eta.argmax(axis=1)),
     ],
 )
