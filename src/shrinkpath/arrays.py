@@ -1,5 +1,7 @@
 """Array types, the checks that turn users' numbers into them, and read-only arrays for results."""
 
+import ctypes
+import math
 import sys
 from typing import Any, TypeAlias
 
@@ -29,6 +31,14 @@ class ReadOnlyArrays:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         ReadOnlyArrays.__post_init__(self)
+
+
+def aligned(*shape: int) -> Floats:
+    """An empty array that starts on a cache line, so that no SIMD load straddles two."""
+    size = math.prod(shape)
+    memory = np.empty(size + 8)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) // 8 % 8
+    return memory[start : start + size].reshape(shape)
 
 
 def is_sparse(X: object) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices
+from shrinkpath.arrays import Floats, Indices, aligned
 from shrinkpath.design.base import Columns
 from shrinkpath.design.dense import DenseColumns, DenseDesign
 from shrinkpath.design.scaling import Scaling
@@ -27,7 +27,7 @@ class SlotGram:
         slots = np.concatenate([vacant, np.arange(old_size, old_size + len(new) - len(vacant))])[: len(new)]
         size = max(old_size, len(wanted))
         if size > len(self.gram):
-            self._grow(old_size, min(size + max(size // 8, 64), len(is_new)))
+            self._grow(old_size, min(size + max(size // 3, 64), len(is_new)) // 8 * 8 + 8)
         self._held = np.resize(self._held, size)
         self._held[slots] = new
         self._design.scale_into(self._cells, slots, new - 1, self._scaling)
@@ -38,8 +38,8 @@ class SlotGram:
         return self._held, columns
 
     def _grow(self, used: int, capacity: int) -> None:
-        cells, self._cells = self._cells, np.empty((capacity, self._design.n_rows))
+        cells, self._cells = self._cells, aligned(capacity, self._design.n_rows)
         self._cells[:used] = cells[:used]
         del cells
-        gram, self.gram = self.gram, np.empty((capacity, capacity))
+        gram, self.gram = self.gram, aligned(capacity, capacity)
         self.gram[:used, :used] = gram[:used, :used]

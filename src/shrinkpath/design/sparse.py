@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sps
 
-from shrinkpath.arrays import Floats, Indices, Matrix
+from shrinkpath.arrays import Floats, Indices, Matrix, aligned
 from shrinkpath.design.base import Columns, Design, Hessian, View
 from shrinkpath.design.moments import Moments
 from shrinkpath.design.scaling import Scaling
@@ -49,7 +49,7 @@ def _times(matrix: Matrix, vectors: Floats, margin: int = 0) -> Floats:
         def fill(span: tuple[int, int]) -> None:
             share, sums = (
                 (lines[0][span[0] : span[1] + 1], *lines[1:]),
-                products.aligned(1, products.STRIP, 8),
+                aligned(1, products.STRIP, 8),
             )
             products.line_products(share, groups, sums, out, margin + span[0])
 
@@ -57,7 +57,7 @@ def _times(matrix: Matrix, vectors: Floats, margin: int = 0) -> Floats:
         edges = np.searchsorted(matrix.indptr, np.arange(1, parts) * matrix.nnz // parts).tolist()
         parallel_map(fill, pairwise([0, *edges, matrix.shape[0]]))
     else:
-        products.line_combinations(lines, groups, products.aligned(1, matrix.shape[0], 8), out)
+        products.line_combinations(lines, groups, aligned(1, matrix.shape[0], 8), out)
     return out
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices
+from shrinkpath.arrays import Floats, Indices, aligned
 from shrinkpath.kernels import centering
 from shrinkpath.runtime import n_workers, parallel_map, spans
 
@@ -62,7 +62,7 @@ class Table:
 
             def fill(span: tuple[int, int]) -> None:
                 layout = origin + span[0] * across, across, along, span[1] - span[0]
-                sums = products.aligned(len(groups), products.STRIP, 8)
+                sums = aligned(len(groups), products.STRIP, 8)
                 products.dense_products(self.cells, layout, groups, sums, out, margin + span[0])
 
         is_large = X.size * (8 + len(vectors)) > _THREADED_WORK

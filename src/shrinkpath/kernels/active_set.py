@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices, Mask
-from shrinkpath.kernels.cholesky import SPARE_ROWS, backward, forward, remove_row, start_rows
+from shrinkpath.arrays import Floats, Indices, Mask, aligned
+from shrinkpath.kernels.cholesky import MOST_AT_ONCE, SPARE_ROWS, backward, forward, remove_row, start_rows
 from shrinkpath.kernels.jit import inner, kernel
 from shrinkpath.kernels.penalty import (
     L1,
@@ -28,12 +28,14 @@ from shrinkpath.kernels.penalty import (
     violation,
     yardstick,
 )
-from shrinkpath.kernels.vectors import add_multiple, copy, dot
+from shrinkpath.kernels.vectors import add_multiple, copy, dot, dots_4, subtract_4
 
 WORK_LIMIT = 1.5e9  # multiplications in one call, so that Ctrl-C is heard
-_N_SCRATCH = 7
-_PULL, _SYNCED, _STEP, _HALF_SOLVED, _FORCE, _COSINES, _SINES = range(_N_SCRATCH)
-_SIZE, _REFINEMENTS, _ROUNDS, _WORK = range(4)
+_LARGE = 48  # rows of a factor from which reading it is the main cost
+_N_SCRATCH = 9
+_PULL, _SYNCED, _STEP, _HALF_SOLVED, _FORCE, _COSINES, _SINES, _LAST_COEF, _LAST_PULL = range(_N_SCRATCH)
+_N_COUNTERS = 5
+_SIZE, _REFINEMENTS, _ROUNDS, _WORK, _WEAK_PIVOTS = range(_N_COUNTERS)
 
 
 class Goal(NamedTuple):
@@ -65,28 +67,23 @@ class Factor(NamedTuple):
 
 
 def empty_factor(size: int, rank: int, lower: Floats | None = None) -> Factor:
-    """For `size` coefficients, of which at most `rank` can be independent. `lower` is reused if it is large enough."""
-    if lower is None or len(lower) < rank + SPARE_ROWS:
-        lower = np.zeros((rank + SPARE_ROWS, rank + SPARE_ROWS))
-    order, counters = np.zeros(size + SPARE_ROWS, np.intp), np.zeros(4, np.intp)
-    return Factor(
-        lower,
-        order,
-        np.zeros(size, bool),
-        np.zeros(size),
-        counters,
-        np.zeros(1),
-        np.empty((_N_SCRATCH, size + 1)),
-    )
+    """For `size` coefficients. The triangle has room for `rank` of them, unless `lower` is given to hold it."""
+    if lower is None:
+        lower = aligned(rank + SPARE_ROWS, (rank + SPARE_ROWS + 7) // 16 * 16 + 8)
+    order, counters = np.zeros(size + SPARE_ROWS, np.intp), np.zeros(_N_COUNTERS, np.intp)
+    holds, ridge, scratch = np.zeros(size, bool), np.zeros(size), aligned(_N_SCRATCH, size // 8 * 8 + 8)
+    return Factor(lower, order, holds, ridge, counters, np.zeros(1), scratch)
 
 
-def grown(old: Factor, size: int, rank: int) -> Factor:
-    """The same factor, with room for more coefficients."""
-    new, rows = empty_factor(size, rank, old.lower), old.counters[_SIZE]
+def grown(old: Factor, size: int, most_rank: int) -> Factor:
+    """The same factor, for more coefficients. A new triangle has room to spare, as far as `most_rank`."""
+    fits = len(old.lower) >= min(size, most_rank) + SPARE_ROWS
+    new = empty_factor(size, min(size + size // 2, most_rank), old.lower if fits else None)
     for new_part, old_part in zip(new[1:5], old[1:5]):
         new_part[: len(old_part)] = old_part
-    if new.lower is not old.lower:
-        new.lower[:rows, :rows] = old.lower[:rows, :rows]
+    for row in range(0, 0 if fits else old.counters[_SIZE], 64):
+        triangle = old.lower[row : row + 64, : row + 64]
+        new.lower[row : row + len(triangle), : triangle.shape[1]] = triangle
     return new
 
 
@@ -130,18 +127,34 @@ def _sync_pulls(gram: Floats, factor: Factor, coefs: Floats) -> None:
         if waiting < 3:
             a, b, c, waiting = b, c, d, waiting + 1
             continue
-        da, db, dc, dd = (
-            synced[a] - coefs[a],
-            synced[b] - coefs[b],
-            synced[c] - coefs[c],
-            synced[d] - coefs[d],
-        )
-        ra, rb, rc, rd = gram[a], gram[b], gram[c], gram[d]
-        for t in range(size):
-            pulls[t] += da * ra[t] + db * rb[t] + dc * rc[t] + dd * rd[t]
+        moves = (coefs[a] - synced[a], coefs[b] - synced[b], coefs[c] - synced[c], coefs[d] - synced[d])
+        subtract_4(moves, (gram[a], gram[b], gram[c], gram[d]), pulls, size)
         waiting = 0
     for _ in range(waiting):
         add_multiple(synced[c] - coefs[c], gram[c], pulls, size)
+        b, c = a, b
+    copy(coefs, synced, size)
+
+
+@inner
+def _sync_after_step(gram: Floats, factor: Factor, table: Floats, lam: float, coefs: Floats) -> None:
+    """The same, reading only the rows that the factor lacks: the step has balanced the pulls on the others."""
+    scratch, holds, ridge = factor.scratch, factor.holds, factor.ridge
+    pulls, synced, moves, size = scratch[_PULL], scratch[_SYNCED], scratch[_STEP], len(coefs)
+    for c in range(size):
+        moves[c] = coefs[c] - synced[c]
+    waiting, a, b, c = 0, 0, 0, 0
+    for d in range(size):
+        if holds[d]:
+            pulls[d] = ridge[d] * moves[d] - net_pull(0.0, synced[d], table, d, lam)
+        elif waiting < 3:
+            a, b, c, waiting = b, c, d, waiting + 1
+        else:
+            da, db, dc, dd = dots_4((gram[a], gram[b], gram[c], gram[d]), moves, size)
+            pulls[a], pulls[b], pulls[c], pulls[d] = pulls[a] - da, pulls[b] - db, pulls[c] - dc, pulls[d] - dd
+            waiting = 0
+    for _ in range(waiting):
+        pulls[c] -= dot(gram[c], moves, size)
         b, c = a, b
     copy(coefs, synced, size)
 
@@ -212,6 +225,7 @@ def _append(gram: Floats, factor: Factor, count: int, table: Floats, aim: _Aim, 
         diagonal = gram[c, c] + ridge[c]
         pivot, is_full = diagonal - dot(row, row, size), size + SPARE_ROWS >= len(lower)
         if pivot < max(1e-7, 100 * aim.precision) * diagonal or is_full:
+            counters[_WEAK_PIVOTS] += 1
             copy(row, step, size)
             backward(lower, step, size)
             step[size], pivot_error = -1.0, 0.0
@@ -246,7 +260,7 @@ def _match_active(gram: Floats, factor: Factor, table: Floats, aim: _Aim, coefs:
                     continue
                 order[size + count] = c
                 count += 1
-                if count == 4:
+                if count == min(MOST_AT_ONCE, (len(factor.lower) - size) // 4 * 4):
                     break
         if count == 0:
             return
@@ -325,6 +339,8 @@ def _round(gram: Floats, factor: Factor, table: Floats, aim: _Aim, coefs: Floats
     _match_active(gram, factor, table, aim, coefs)
     _sync_pulls(gram, factor, coefs)
     _step_on_signs(factor, table, lam, coefs)
+    if counters[_SIZE] > max(_LARGE, len(coefs) // 2) and not counters[_WEAK_PIVOTS]:
+        _sync_after_step(gram, factor, table, lam, coefs)
     for c in range(len(coefs)):
         if (
             coefs[c] != 0
@@ -346,6 +362,21 @@ def _round(gram: Floats, factor: Factor, table: Floats, aim: _Aim, coefs: Floats
         return n_entered == 0
     counters[_REFINEMENTS] += 1
     return not is_stale and counters[_ROUNDS] > 12
+
+
+@inner
+def _anticipate(gram: Floats, factor: Factor, table: Floats, lam: float, ahead: float, coefs: Floats) -> None:
+    """Drop and enter the coefficients that would, if each went on by `ahead` times its last move."""
+    scratch = factor.scratch
+    pulls, last_pulls, last_coefs = scratch[_PULL], scratch[_LAST_PULL], scratch[_LAST_COEF]
+    for c in range(len(coefs)):
+        coef, pull = coefs[c], pulls[c]
+        if ahead > 0 and table[L1, c] > 0 and gram[c, c] > 0:
+            if coef == 0:
+                coefs[c] = update(pull + ahead * (pull - last_pulls[c]), 0.0, gram[c, c], table, c, lam)
+            elif coef * (coef + ahead * (coef - last_coefs[c])) < 0:
+                coefs[c] = 0.0
+        last_coefs[c], last_pulls[c] = coef, pull
 
 
 @kernel
@@ -374,6 +405,9 @@ def descend(
             copy(centers[row % len(centers)], scratch[_SYNCED], size)
             copy(center_pulls[row % len(centers)], scratch[_PULL], size)
             _sync_pulls(gram, factor, coefs[row])
+        if is_chain and len(centers) == 1:
+            ahead = lambdas[row] / lambdas[row - 1] if row > first and counters[_SIZE] > _LARGE else 0.0
+            _anticipate(gram, factor, table, lambdas[row], ahead, coefs[row])
         while counters[_ROUNDS] < goal.max_rounds:
             if counters[_WORK] > WORK_LIMIT:
                 return row

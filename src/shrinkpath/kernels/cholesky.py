@@ -7,50 +7,68 @@ import math
 
 from shrinkpath.arrays import Floats, Indices
 from shrinkpath.kernels.jit import inner
-from shrinkpath.kernels.vectors import add_multiple, dot, dots_4x4
+from shrinkpath.kernels.vectors import add_multiple, dot, dots_4, dots_4x4, subtract_4
 
 SPARE_ROWS = 4
+MOST_AT_ONCE = 16  # new rows for one reading of the factor
+
+
+@inner
+def _finish_block(block: tuple[Floats, ...], i: int, sums: tuple[float, ...], values: Floats) -> None:
+    """Solve for entries i to i + 3, given their rows and those rows' products with the entries before."""
+    a, b, c, d = block
+    x0 = (values[i] - sums[0]) / a[i]
+    x1 = (values[i + 1] - sums[1] - b[i] * x0) / b[i + 1]
+    x2 = (values[i + 2] - sums[2] - c[i] * x0 - c[i + 1] * x1) / c[i + 2]
+    x3 = (values[i + 3] - sums[3] - d[i] * x0 - d[i + 1] * x1 - d[i + 2] * x2) / d[i + 3]
+    values[i], values[i + 1], values[i + 2], values[i + 3] = x0, x1, x2, x3
 
 
 @inner
 def forward(lower: Floats, values: Floats, start: int, size: int) -> None:
     """Solve L x = values in place, given that the entries before `start` are solved already."""
-    for i in range(start, size):
+    for i in range(start, size - 3, 4):
+        block = (lower[i], lower[i + 1], lower[i + 2], lower[i + 3])
+        _finish_block(block, i, dots_4(block, values, i), values)
+    for i in range(size - (size - start) % 4, size):
         values[i] = (values[i] - dot(lower[i], values, i)) / lower[i, i]
 
 
 @inner
 def backward(lower: Floats, values: Floats, size: int) -> None:
     """Solve Lᵀ x = values in place."""
-    for i in range(size - 1, -1, -1):
+    for i in range(size - 4, -1, -4):
+        a, b, c, d = lower[i], lower[i + 1], lower[i + 2], lower[i + 3]
+        x3 = values[i + 3] / d[i + 3]
+        x2 = (values[i + 2] - d[i + 2] * x3) / c[i + 2]
+        x1 = (values[i + 1] - d[i + 1] * x3 - c[i + 1] * x2) / b[i + 1]
+        x0 = (values[i] - d[i] * x3 - c[i] * x2 - b[i] * x1) / a[i]
+        values[i], values[i + 1], values[i + 2], values[i + 3] = x0, x1, x2, x3
+        subtract_4((x0, x1, x2, x3), (a, b, c, d), values, i)
+    for i in range(size % 4 - 1, -1, -1):
         values[i] /= lower[i, i]
         add_multiple(-values[i], lower[i], values, i)
 
 
 @inner
 def start_rows(gram: Floats, lower: Floats, order: Indices, size: int, count: int) -> int:
-    """Begin the rows of order[size : size + count], four at once for one reading of the factor.
+    """Begin the rows of order[size : size + count], all in one reading of the factor.
 
     Returns how many entries of each are done. `forward` finishes them.
     """
-    for v in range(4):
-        source, row = gram[order[size + min(v, count - 1)]], lower[size + v]
+    end = size + (count + 3) // 4 * 4
+    for new in range(size, end):
+        source, row = gram[order[min(new, size + count - 1)]], lower[new]
         for i in range(size + count):
             row[i] = source[order[i]]
-    if count == 1:
-        return 0
-    new = (lower[size], lower[size + 1], lower[size + 2], lower[size + 3])
-    done = size - size % 4
+    done = size - size % 4 if count > 1 else 0
     for i in range(0, done, 4):
-        a, b, c, d = lower[i], lower[i + 1], lower[i + 2], lower[i + 3]
-        sums = dots_4x4((a, b, c, d), new, i)
-        for v in range(4):
-            row = lower[size + v]
-            x0 = (row[i] - sums[v]) / a[i]
-            x1 = (row[i + 1] - sums[4 + v] - b[i] * x0) / b[i + 1]
-            x2 = (row[i + 2] - sums[8 + v] - c[i] * x0 - c[i + 1] * x1) / c[i + 2]
-            x3 = (row[i + 3] - sums[12 + v] - d[i] * x0 - d[i + 1] * x1 - d[i + 2] * x2) / d[i + 3]
-            row[i], row[i + 1], row[i + 2], row[i + 3] = x0, x1, x2, x3
+        block = (lower[i], lower[i + 1], lower[i + 2], lower[i + 3])
+        for new in range(size, end, 4):
+            sums = dots_4x4((lower[new], lower[new + 1], lower[new + 2], lower[new + 3]), block, i)
+            for v in range(4):
+                own = (sums[4 * v], sums[4 * v + 1], sums[4 * v + 2], sums[4 * v + 3])
+                _finish_block(block, i, own, lower[new + v])
     return done
 
 

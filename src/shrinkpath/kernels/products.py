@@ -4,11 +4,9 @@ BLAS first repacks the table, which with so few vectors takes longer than the ar
 where it lies, and keep eight vectors side by side in SIMD lanes.
 """
 
-import math
-
 import numpy as np
 
-from shrinkpath.arrays import Floats
+from shrinkpath.arrays import Floats, aligned
 from shrinkpath.kernels import lanes
 from shrinkpath.kernels.jit import inner, kernel
 from shrinkpath.kernels.lanes import WIDTH, add_scaled, load, prefetch, store
@@ -17,12 +15,6 @@ from shrinkpath.kernels.sparse import Compressed
 STRIP = 512  # outputs whose running sums stay in cache
 
 
-def aligned(*shape: int) -> Floats:
-    """An empty array that starts on a cache line, so that no set of lanes straddles two."""
-    size = math.prod(shape)
-    memory = np.empty(size + WIDTH)
-    start = -memory.ctypes.data // 8 % WIDTH
-    return memory[start : start + size].reshape(shape)
 
 
 def packed(vectors: Floats) -> Floats:

@@ -25,6 +25,24 @@ def copy(source: Floats, target: Floats, length: int) -> None:
 
 
 @inner
+def dots_4(rows: tuple[Floats, ...], vector: Floats, length: int) -> tuple[float, ...]:
+    a, b, c, d = rows
+    s0 = s1 = s2 = s3 = 0.0
+    for i in range(length):
+        x = vector[i]
+        s0, s1, s2, s3 = s0 + a[i] * x, s1 + b[i] * x, s2 + c[i] * x, s3 + d[i] * x
+    return s0, s1, s2, s3
+
+
+@inner
+def subtract_4(factors: tuple[float, ...], rows: tuple[Floats, ...], target: Floats, length: int) -> None:
+    a, b, c, d = rows
+    f0, f1, f2, f3 = factors
+    for i in range(length):
+        target[i] -= f0 * a[i] + f1 * b[i] + f2 * c[i] + f3 * d[i]
+
+
+@inner
 def dots_4x4(left: tuple[Floats, ...], right: tuple[Floats, ...], length: int) -> tuple[float, ...]:
     """The 16 products of four vectors with four others, left[u]·right[v] at 4u + v, in 8 loads a step."""
     a0, a1, a2, a3 = left

@@ -74,6 +74,8 @@ class Quadratic:
 
     def _new_factor(self) -> Factor:
         loss, size = self.objective.loss, len(self.objective.members)
-        rank = size if self.objective.table[L2].any() else min(size, loss.n_rows * loss.n_outputs)
+        most_rank = loss.n_coefs
+        if not self.objective.table[L2].any():
+            most_rank = min(most_rank, loss.n_rows * loss.n_outputs)
         old, self._inherited = self._inherited, None
-        return empty_factor(size, rank) if old is None else grown(old, size, rank)
+        return empty_factor(size, min(size, most_rank)) if old is None else grown(old, size, most_rank)
