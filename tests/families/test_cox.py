@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from curvature import times
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
 from shrinkpath.errors import InputError
 from shrinkpath.families import Baseline, Cox
+from shrinkpath.kernels.risk_sets import couple
 
 
 def sample(n, *, late, tied, strata, seed=0):
@@ -61,7 +63,11 @@ def test_loss_and_curvature_equal_their_definition_at_any_range_of_eta(ties, lat
         coupling = curvature.coupling(np.eye(200), np.zeros(200, np.intp))
         assert_allclose(np.diag(curvature.diagonal[0]) - coupling @ coupling.T, hessian, atol=10 * tolerance)
         direction = rng.normal(size=(1, 200))
-        assert_allclose(curvature.times(direction), direction @ hessian, atol=10 * tolerance)
+        graph, roots = curvature.row_graph(), np.sqrt(curvature.diagonal[0])
+        nodes = np.empty(len(graph.weights))
+        couple.py_func(graph[:3], direction[0] * roots, nodes)
+        product = curvature.diagonal * direction - roots * nodes[:200]
+        assert_allclose(product, direction @ hessian, atol=10 * tolerance)
 
 
 def test_coupling_keeps_single_precision_and_has_at_most_two_rows_a_time():
@@ -96,7 +102,7 @@ def test_rows_of_weight_zero_and_a_shift_change_nothing(late):
 def test_overflow_gives_no_nan(late):
     values, weights, rng = sample(80, late=late, tied=True, strata=2)
     loss, eta = Cox().bind(values, weights), rng.choice([-1.7e308, 0, 1.7e308], (3, 1, 80))
-    assert np.isfinite(loss.curvature(eta[0]).times(np.ones((1, 80)))).all()
+    assert np.isfinite(times(loss.curvature(eta[0]), np.ones((1, 80)))).all()
     value, residuals = loss.evaluate(eta)
     assert (value > 1e200).all()
     assert np.isfinite(residuals).all()
@@ -167,7 +173,7 @@ def test_optimum_and_information_match_coxph(ties):
     coef, variance, _ = COXPH[ties]
     loss = Cox(ties).bind(fitted(ties, X)[0].values, WEIGHTS)
     assert loss.evaluate(coef * X[None, None])[1][0, 0] @ X == pytest.approx(0, abs=1e-8)
-    assert 1 / (loss.curvature(coef * X[None]).times(X[None])[0] @ X) == pytest.approx(variance, rel=1e-8)
+    assert 1 / (times(loss.curvature(coef * X[None]), X[None])[0] @ X) == pytest.approx(variance, rel=1e-8)
 
 
 @pytest.mark.parametrize("ties", ["efron", "breslow"])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from curvature import times
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 from sklearn.metrics import log_loss, mean_tweedie_deviance
@@ -81,7 +82,7 @@ def test_residuals_are_minus_the_gradient(name):
 def test_curvature_is_the_hessian(name):
     case = Case(name)
     direction, eta = case.rng.normal(size=case.eta.shape[1:]), case.eta[0].copy()
-    assert_allclose(case.loss.curvature(eta).times(direction), -case.difference(direction, 1)[0], atol=1e-8)
+    assert_allclose(times(case.loss.curvature(eta), direction), -case.difference(direction, 1)[0], atol=1e-8)
     assert_array_equal(eta, case.eta[0])
 
 

@@ -1,7 +1,6 @@
 """What every kind of storage offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +28,7 @@ class Hessian:
     # A sparse form has its intercepts eliminated. These are their rows of the Hessian (m, K), and the
     # inverse of their own block.
     eliminated: tuple[Floats, Floats] | None = None
-    times: Callable[[Floats], Floats] | None = None  # the true product, where the form is only an upper bound
+    row_graph: Any = None  # the coupling between rows, which a form leaves out
     lineage: object = None  # Hessians that share one agree on the places and entries of their common members
     is_approximate: bool = False  # asking for a precise one would give a better one
 
@@ -95,8 +94,8 @@ class Design(ABC):
         """The (n, n) products of the unit-scale rows, with a further scale for each column and factor for each row."""
 
     @abstractmethod
-    def prefers_gram(self, n_coefs: int, n_outputs: int, precise: bool) -> bool:
-        """Whether the Hessian in this many coefficients is best held as a matrix."""
+    def prefers_gram(self, n_coefs: int, n_outputs: int, is_lasting: bool) -> bool:
+        """Whether the Hessian in this many coefficients is best held as a matrix. A lasting one is made only once."""
 
     @abstractmethod
     def tile_rows(self, n_columns: int) -> int:

@@ -18,7 +18,7 @@ from shrinkpath.runtime import n_workers, parallel_map
 
 _FAR = 10.0  # a column whose mean is this many spreads from zero is 99% full, so centring it costs no space
 _MOST_CELLS = 2**31 - 1
-_COMPILED_CELLS, _THREADED_CELLS = 20_000, 500_000
+_FEW_PRODUCTS, _THREADED_CELLS = 50_000, 500_000
 _NO_SHARES = np.empty((0, 0))
 
 
@@ -38,8 +38,11 @@ def _csc(values: Floats, rows: Any, starts: Any, n_rows: int) -> Matrix:
 def _times(matrix: Matrix, vectors: Floats, margin: int = 0) -> Floats:
     """(matrix @ vectors.T).T, after `margin` columns that are left for the caller to fill."""
     out = np.empty((len(vectors), margin + matrix.shape[0]))
-    if len(vectors) == 1 or matrix.nnz < _COMPILED_CELLS:
-        out[:, margin:] = (matrix @ (vectors[0] if len(vectors) == 1 else vectors.T)).T
+    if len(vectors) <= 2 or len(vectors) * matrix.nnz < _FEW_PRODUCTS:
+        out.fill(0)
+        lines, is_by_row = _compressed(matrix), matrix.format == "csr"
+        for vector, product in zip(np.ascontiguousarray(vectors), out):
+            sparse.times_vector(lines, is_by_row, vector, product[margin:])
         return out
     from shrinkpath.kernels import products
 
@@ -144,9 +147,9 @@ class SparseDesign(Design):
         block = self._by_row[rows] if len(columns) == self.n_columns else self._by_row[rows][:, columns]
         return (slopes @ block.T).toarray() if sps.issparse(slopes) else _times(block, slopes)
 
-    def prefers_gram(self, n_coefs: int, n_outputs: int, precise: bool) -> bool:
+    def prefers_gram(self, n_coefs: int, n_outputs: int, is_lasting: bool) -> bool:
         # A factor gives exact answers, so a small problem gets one for as long as that is quick.
-        limit = 4000 if precise else 1500 if self.n_cells < 100_000 or self.n_columns <= 1500 else 250
+        limit = 1500 if is_lasting and (self.n_cells < 100_000 or self.n_columns <= 1500) else 250
         return n_coefs <= limit or (n_coefs**2 <= self.n_cells and 50 * n_coefs < self.n_rows)
 
     def tile_rows(self, n_columns: int) -> int:
@@ -219,28 +222,35 @@ class SparseColumns(Columns):
     def hessian_form(self, slots: Indices, classes: Indices, curvature: Any, is_centered: bool) -> Hessian:
         from shrinkpath.kernels.sweeps import SparseForm
 
-        matrix, (n_classes, n_rows) = _compressed(self.matrix), curvature.diagonal.shape
-        shares = _NO_SHARES if curvature.shares is None else curvature.shares
-        cross, (bounds, diagonal) = terms = np.zeros((len(slots), n_classes)), np.empty((2, len(slots)))
-        sparse.intercept_terms(matrix, slots, classes, curvature.diagonal, shares, terms)
-        tail, eliminated = np.empty((len(slots), 0)), None
+        n_classes, n_rows = curvature.diagonal.shape
+        shares = _NO_SHARES if curvature.shares is None else np.ascontiguousarray(curvature.shares.T)
+        # Minimizing over the intercepts centres every column by the curvature, at the cost of K more rows.
+        n_tail, eliminated = n_classes * is_centered, None
+        size = int(np.diff(self.matrix.indptr)[slots].sum()) * (2 if len(shares) else 1) + n_tail * len(slots)
+        starts, _, values = factors = (
+            np.zeros(2 * len(slots) + 1, np.uint64),
+            np.empty(size, np.uint32),
+            np.empty(size),
+        )
+        cross, (bounds, diagonal) = sums = np.zeros((len(slots), n_classes)), np.empty((2, len(slots)))
+        weights = np.sqrt(curvature.diagonal), shares
+        sparse.signed_factors(_compressed(self.matrix), (slots, classes), weights, n_tail, factors, sums)
         if is_centered:
-            # Minimizing over the intercepts centres every column by the curvature, at the cost of K more rows.
             sizes, axes = np.linalg.eigh(cross[:n_classes])
-            kept = sizes > 1e-13 * bounds[:n_classes].max()
-            inverse_root = axes[:, kept] / np.sqrt(sizes[kept])
-            tail = cross @ inverse_root
+            inverse_root = axes / np.sqrt(np.where(sizes > 1e-13 * bounds[:n_classes].max(), sizes, np.inf))
+            tail = cross.dot(inverse_root)
+            values[starts[2::2, None].view(np.intp) + np.arange(-n_tail, 0)] = tail
             diagonal = np.maximum(diagonal - np.einsum("ij,ij->i", tail, tail), 1e-13 * bounds)
-            eliminated = cross - self.shifts[slots, None] * cross[classes], inverse_root @ inverse_root.T
+            eliminated = (
+                cross - self.shifts[slots, None] * cross.take(classes, 0),
+                inverse_root @ inverse_root.T,
+            )
         bounds = diagonal if n_classes == 1 else bounds
         diagonal[:n_classes] = bounds[:n_classes] = 0
-        size = int(np.diff(self.matrix.indptr)[slots].sum()) * (2 if len(shares) else 1) + tail.size
-        factors = np.zeros(2 * len(slots) + 1, np.uint64), np.empty(size, np.uint32), np.empty(size)
-        sparse.signed_factors(matrix, slots, classes, np.sqrt(curvature.diagonal), shares, tail, factors)
         return Hessian(
             diagonal,
             form=SparseForm(factors, n_classes * n_rows),
-            image_size=(n_classes + (len(shares) > 0)) * n_rows + tail.shape[1],
+            image_size=(n_classes + (len(shares) > 0)) * n_rows + n_tail,
             bounds=bounds,
             eliminated=eliminated,
         )

@@ -5,7 +5,7 @@ Linear predictors are shaped (B, K, n): B coefficient vectors, K classes or resp
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -27,12 +27,21 @@ class Response:
     kinds: Indices | None = None  # (n,) class or event codes by which folds are stratified
 
 
+class RowGraph(NamedTuple):
+    """N as a flow from the first nodes, which are the rows. A node of weight w is a row of N, times √w."""
+
+    edges: np.ndarray  # (edges, 2) sources and targets, in an order in which they can be followed
+    factors: Floats
+    weights: Floats
+    n_rows: int
+
+
 @dataclass(frozen=True)
 class Curvature:
     """The loss's Hessian in η, weights included: diag(`diagonal`) − NᵀN. Here N is empty.
 
     With `shares`, N has one row for each row of data: N[i, (k, i)] = shares[k, i].
-    A family that couples rows overrides `coupling` and `times`.
+    A family that couples rows overrides `coupling` and `row_graph`.
     """
 
     diagonal: Floats  # (K, n), never negative
@@ -46,12 +55,19 @@ class Curvature:
         """N applied to each of `columns` (m, n), placed in its class of `classes` (m,): (m, rows of N)."""
         return None if self.shares is None else columns * self.shares.astype(columns.dtype)[classes]
 
-    def times(self, direction: Floats) -> Floats:
-        """The Hessian times a (K, n) direction."""
-        product = self.diagonal * direction
-        if self.shares is not None:
-            product -= self.shares * (self.shares * direction).sum(axis=0)
-        return product
+    def row_graph(self) -> RowGraph | None:
+        """The part of N that couples rows, for directions that are multiplied by the roots of `diagonal`."""
+        return None
+
+
+class Canonical(NamedTuple):
+    """A loss whose residuals are sign · (observed − scale · g(sign · η + shift)), g being logistic or exp."""
+
+    observed: Floats
+    scale: Floats
+    is_logistic: bool
+    sign: float = 1.0
+    shift: float = 0.0
 
 
 class Likelihood(ABC):
@@ -68,6 +84,10 @@ class Likelihood(ABC):
     @abstractmethod
     def curvature(self, eta: Floats) -> Curvature:
         """The Hessian at one (K, n) predictor, which is left unchanged."""
+
+    def canonical(self) -> Canonical | None:
+        """The loss in a form that compiled code knows, if it has one. That only makes small fits quicker."""
+        return None
 
 
 class BaseFamily(ABC):

@@ -7,7 +7,15 @@ import numpy as np
 
 from shrinkpath.arrays import Floats, Indices
 from shrinkpath.errors import InputError
-from shrinkpath.families.base import MAX_EXPONENT, BaseFamily, Curvature, Likelihood, Response, allow_overflow
+from shrinkpath.families.base import (
+    MAX_EXPONENT,
+    BaseFamily,
+    Canonical,
+    Curvature,
+    Likelihood,
+    Response,
+    allow_overflow,
+)
 from shrinkpath.families.targets import (
     Labels,
     brief,
@@ -65,6 +73,9 @@ class LabelLoss(Likelihood):
     def curvature(self, eta: Floats) -> Curvature:
         return Curvature(self.weights * logistic_variance(eta))
 
+    def canonical(self) -> Canonical:
+        return Canonical(np.maximum(self.signed_weights, 0), self.weights, is_logistic=True)
+
 
 class TrialsLoss(Likelihood):
     """Weighted counts of successes and failures in each row, with log odds η − `shift`."""
@@ -91,6 +102,9 @@ class TrialsLoss(Likelihood):
 
     def curvature(self, eta: Floats) -> Curvature:
         return Curvature(self.trials * logistic_variance(eta - self.shift))
+
+    def canonical(self) -> Canonical:
+        return Canonical(self.successes, self.trials, is_logistic=True, shift=-self.shift)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,15 @@ import numpy as np
 
 from shrinkpath.arrays import Floats, per_row
 from shrinkpath.errors import InputError
-from shrinkpath.families.base import MAX_EXPONENT, BaseFamily, Curvature, Likelihood, Response, allow_overflow
+from shrinkpath.families.base import (
+    MAX_EXPONENT,
+    BaseFamily,
+    Canonical,
+    Curvature,
+    Likelihood,
+    Response,
+    allow_overflow,
+)
 from shrinkpath.families.binomial import TrialsLoss, x_log_ratio
 from shrinkpath.families.targets import Labels, parameter, refuse_strata, require_range
 
@@ -39,6 +47,9 @@ class PoissonLoss(Likelihood):
     @allow_overflow
     def curvature(self, eta: Floats) -> Curvature:
         return Curvature(self.rates * np.exp(np.minimum(self.sign * eta, MAX_EXPONENT)))
+
+    def canonical(self) -> Canonical:
+        return Canonical(self.counts, self.rates, is_logistic=False, sign=float(self.sign))
 
 
 class TweedieLoss(Likelihood):

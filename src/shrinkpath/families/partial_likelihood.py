@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkpath.arrays import Floats, Indices
-from shrinkpath.families.base import Curvature, Likelihood, allow_overflow
+from shrinkpath.families.base import Curvature, Likelihood, RowGraph, allow_overflow
 from shrinkpath.families.network import Network
 from shrinkpath.families.risk_sets import RiskSets
 
@@ -191,7 +191,15 @@ class RiskSetCurvature(Curvature):
         sums *= self.scales.astype(sums.dtype)
         return sums
 
-    def times(self, direction: Floats) -> Floats:
-        sums = self.coupling(direction, np.zeros(1, np.intp)) * self.scales
-        sums[:, len(self.scales) - len(self.tied) :] -= self.mean_fractions * sums[:, self.tied]
-        return self.diagonal * direction - self.network.backward(sums, self.factors)
+    def row_graph(self) -> RowGraph:
+        network, roots = self.network, np.sqrt(self.diagonal[0])
+        entering, weights = np.ones(network.n_nodes), np.zeros(network.n_nodes)
+        entering[: network.n_rows] = np.divide(1.0, roots, out=np.zeros(len(roots)), where=roots > 0)
+        weights[network.sums] = self.scales**2
+        ties = np.column_stack([network.sums[network.n_sums - len(self.tied) :], network.sums[self.tied]])
+        return RowGraph(
+            np.concatenate([network.edges, ties.astype(np.uint32)]),
+            np.concatenate([self.factors * entering[network.edges[:, 0]], -self.mean_fractions]),
+            weights,
+            network.n_rows,
+        )

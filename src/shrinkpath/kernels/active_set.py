@@ -93,6 +93,15 @@ def clear(factor: Factor) -> None:
 
 
 @inner
+def forget(factor: Factor) -> None:
+    """Empty the factor, as when its matrix has changed."""
+    order, counters = factor.order, factor.counters
+    for row in range(counters[_SIZE]):
+        factor.holds[order[row]] = False
+    counters[_SIZE] = counters[_REFINEMENTS] = counters[_WEAK_PIVOTS] = 0
+
+
+@inner
 def _allowed(aim: _Aim, table: Floats, c: int) -> float:
     """The largest violation that is not worth acting on."""
     return max(aim.accuracy * yardstick(table, c, aim.lam), aim.noise)
@@ -151,7 +160,12 @@ def _sync_after_step(gram: Floats, factor: Factor, table: Floats, lam: float, co
             a, b, c, waiting = b, c, d, waiting + 1
         else:
             da, db, dc, dd = dots_4((gram[a], gram[b], gram[c], gram[d]), moves, size)
-            pulls[a], pulls[b], pulls[c], pulls[d] = pulls[a] - da, pulls[b] - db, pulls[c] - dc, pulls[d] - dd
+            pulls[a], pulls[b], pulls[c], pulls[d] = (
+                pulls[a] - da,
+                pulls[b] - db,
+                pulls[c] - dc,
+                pulls[d] - dd,
+            )
             waiting = 0
     for _ in range(waiting):
         pulls[c] -= dot(gram[c], moves, size)
@@ -302,9 +316,7 @@ def _is_stale(factor: Factor, table: Floats, lam: float) -> bool:
         is_stale |= ridge[c] != lam * table[L2, c]
         is_unsafe |= 1.5 * ridge[c] < lam * table[L2, c] or ridge[c] > 10 * lam * table[L2, c]
     if is_stale and (is_unsafe or 32 * (counters[_REFINEMENTS] + 2) > size):
-        for i in range(size):
-            factor.holds[order[i]] = False
-        counters[_SIZE] = counters[_REFINEMENTS] = 0
+        forget(factor)
         return False
     return is_stale
 

@@ -41,6 +41,11 @@ def inner(function: Callable[..., Any]) -> Any:
     return numba.njit(function, **_UNWRAPPED, **OPTIONS)
 
 
+def in_order(function: Callable[..., Any]) -> Any:
+    """Like `inner`, with sums taken as written. That keeps SIMD out of loops too short and scattered for it."""
+    return numba.njit(function, fastmath={"contract"}, forceinline=True, **_UNWRAPPED)
+
+
 def exact(function: Callable[..., Any]) -> Any:
     """Like `inner`, for arithmetic that the compiler must not reorder into its callers' sums."""
     return numba.njit(function, fastmath=False, **_UNWRAPPED)

@@ -15,8 +15,6 @@ from shrinkpath.kernels.sparse import Compressed
 STRIP = 512  # outputs whose running sums stay in cache
 
 
-
-
 def packed(vectors: Floats) -> Floats:
     """(q, length) → (groups, length, 8), filled up with zeros."""
     groups = aligned(-(-len(vectors) // WIDTH), vectors.shape[1], WIDTH)

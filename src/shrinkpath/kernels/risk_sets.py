@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath.arrays import Floats, Indices, Mask
-from shrinkpath.kernels.jit import kernel
+from shrinkpath.kernels.jit import inner, kernel
 
 Nodes = NDArray[np.uint32]
 
@@ -30,6 +30,20 @@ def flow(
             state[edges[e, 1]] += factors[e] * state[edges[e, 0]]
         for i in range(outputs.shape[1]):
             outputs[b, i] = leaving[i]
+
+
+@inner
+def couple(coupling: tuple[Nodes, Floats, Floats], values: Floats, nodes: Floats) -> None:
+    """NᵀN·values, into the first `nodes`: along the edges by their factors, times each node's weight, and back."""
+    edges, factors, weights = coupling
+    for node in range(len(nodes)):
+        nodes[node] = values[node] if node < len(values) else 0.0
+    for e in range(len(edges)):
+        nodes[edges[e, 1]] += factors[e] * nodes[edges[e, 0]]
+    for node in range(len(nodes)):
+        nodes[node] *= weights[node]
+    for e in range(len(edges) - 1, -1, -1):
+        nodes[edges[e, 0]] += factors[e] * nodes[edges[e, 1]]
 
 
 @kernel

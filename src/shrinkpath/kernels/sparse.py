@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from shrinkpath.arrays import Floats, Indices
-from shrinkpath.kernels.jit import inner, kernel
+from shrinkpath.kernels.jit import in_order, inner, kernel
+from shrinkpath.kernels.vectors import add_multiple
 
 Compressed: TypeAlias = tuple[
     Any, Any, Floats
@@ -90,62 +91,79 @@ def add_gram(by_row: Compressed, classes: Indices, diagonal: Floats, shares: Flo
 
 
 @kernel
-def intercept_terms(
-    matrix: Compressed,
-    slots: Indices,
-    classes: Indices,
-    diagonal: Floats,
-    shares: Floats,
-    out: tuple[Floats, Floats],
-) -> None:
-    """Each coefficient's Hessian entries with the intercepts (m, K), and with itself, without and with N (2, m)."""
-    cross, own_terms = out
-    for c in range(len(slots)):
-        rows, values = line(matrix, slots[c])
-        own, first, second = classes[c], 0.0, 0.0
-        for t in range(len(rows)):
-            first += values[t] * diagonal[own, rows[t]]
-            second += values[t] * values[t] * diagonal[own, rows[t]]
-        cross[c, own], own_terms[0, c] = first, second
-        for t in range(len(rows) if len(shares) else 0):
-            shared = values[t] * shares[own, rows[t]]
-            second -= shared * shared
-            for k in range(len(shares)):
-                cross[c, k] -= shared * shares[k, rows[t]]
-        own_terms[1, c] = second
-
-
-@kernel
 def signed_factors(
     matrix: Compressed,
-    slots: Indices,
-    classes: Indices,
-    roots: Floats,
-    shares: Floats,
-    tail: Floats,
+    coefs: tuple[Indices, Indices],
+    weights: tuple[Floats, Floats],
+    n_tail: int,
     out: Compressed,
+    sums: tuple[Floats, Floats],
 ) -> None:
     """Write a Hessian as PᵀP − NᵀN. Line 2c of `out` is column c of P, and line 2c + 1 that of N.
 
-    P has a row for each class and row of data, weighted by `roots`. N has one for each row of data if there
-    are `shares`, and then one for each column of `tail`.
+    `coefs` gives each coefficient's column and class. `weights` are the curvature's roots (K, n), and its
+    shares (n, K) if it has any. P has a row for each class and row of data. N has one for each row of data if
+    there are shares, and then `n_tail` whose values are left to the caller. `sums` receives each coefficient's
+    Hessian entries with the intercepts (m, K), and with itself, without and with N (2, m).
     """
+    (slots, classes), (roots, shares), (cross, own_terms) = coefs, weights, sums
     starts, out_rows, out_values = out
     n_classes, n_rows = roots.shape
-    first_tail_row = (n_classes + (len(shares) > 0)) * n_rows
-    size = np.uint64(0)
-    one = np.uint64(1)
+    size = 0
     for c in range(len(slots)):
         rows, values = line(matrix, slots[c])
-        own = classes[c]
+        own, first, second = classes[c], 0.0, 0.0
+        root, new_rows, new_values = roots[own], out_rows[size:], out_values[size:]
         for t in range(len(rows)):
-            out_rows[size], out_values[size] = own * n_rows + rows[t], values[t] * roots[own, rows[t]]
-            size += one
-        starts[2 * c + 1] = size
+            value = values[t] * root[rows[t]]
+            new_rows[t], new_values[t] = own * n_rows + rows[t], value
+            first, second = first + value * root[rows[t]], second + value * value
+        size += len(rows)
+        cross[c, own], own_terms[0, c], starts[2 * c + 1] = first, second, size
         for t in range(len(rows) if len(shares) else 0):
-            out_rows[size], out_values[size] = n_classes * n_rows + rows[t], values[t] * shares[own, rows[t]]
-            size += one
-        for t in range(tail.shape[1]):
-            out_rows[size], out_values[size] = first_tail_row + t, tail[c, t]
-            size += one
-        starts[2 * c + 2] = size
+            value = values[t] * shares[rows[t], own]
+            out_rows[size], out_values[size] = n_classes * n_rows + rows[t], value
+            add_multiple(-value, shares[rows[t]], cross[c], n_classes)
+            second, size = second - value * value, size + 1
+        for t in range(n_tail):
+            out_rows[size + t] = (n_classes + (len(shares) > 0)) * n_rows + t
+        size += n_tail
+        own_terms[1, c], starts[2 * c + 2] = second, size
+
+
+@in_order
+def gathered_dot(matrix: Compressed, start: int, stop: int, vector: Floats) -> float:
+    """The product of a run of stored values with a vector. Four sums, as each addition waits for the last."""
+    _, indices, values = matrix
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    t, end = np.uint64(start), np.uint64(stop)
+    s0 = s1 = s2 = s3 = 0.0
+    while t + four <= end:
+        s0 += values[t] * vector[indices[t]]
+        s1 += values[t + one] * vector[indices[t + one]]
+        s2 += values[t + two] * vector[indices[t + two]]
+        s3 += values[t + three] * vector[indices[t + three]]
+        t += four
+    while t < end:
+        s0 += values[t] * vector[indices[t]]
+        t += one
+    return (s0 + s1) + (s2 + s3)
+
+
+@inner
+def scatter(matrix: Compressed, start: int, stop: int, factor: float, vector: Floats) -> None:
+    """Add a multiple of a run of stored values to a vector."""
+    _, indices, values = matrix
+    for t in range(start, stop):
+        vector[indices[t]] += factor * values[t]
+
+
+@kernel
+def times_vector(matrix: Compressed, is_by_row: bool, vector: Floats, out: Floats) -> None:
+    """Add the product to `out`."""
+    starts = matrix[0]
+    for j in range(len(starts) - 1):
+        if is_by_row:
+            out[j] += gathered_dot(matrix, starts[j], starts[j + 1], vector)
+        elif vector[j] != 0:
+            scatter(matrix, starts[j], starts[j + 1], vector[j], out)

@@ -23,7 +23,8 @@ from shrinkpath.kernels.penalty import (
     update_group,
     yardstick,
 )
-from shrinkpath.kernels.sparse import Compressed
+from shrinkpath.kernels.risk_sets import couple
+from shrinkpath.kernels.sparse import Compressed, gathered_dot, scatter
 from shrinkpath.kernels.vectors import add_multiple, copy, dot, solve_small
 
 DEPTH = 5  # sweeps that an extrapolation draws on
@@ -81,31 +82,14 @@ def _dense_energy(form: DenseForm, coefs: Floats, center: Floats, image: Floats)
 
 
 def _sparse_response(form: SparseForm, c: int, image: Floats) -> float:
-    starts, rows, values = form.factors
-    t, middle, end = starts[2 * c], starts[2 * c + 1], starts[2 * c + 2]
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
-    s0 = s1 = s2 = s3 = 0.0  # four sums, since each addition must wait for the one before
-    while t + four <= middle:
-        s0 += values[t] * image[rows[t]]
-        s1 += values[t + one] * image[rows[t + one]]
-        s2 += values[t + two] * image[rows[t + two]]
-        s3 += values[t + three] * image[rows[t + three]]
-        t += four
-    while t < middle:
-        s0 += values[t] * image[rows[t]]
-        t += one
-    while t + two <= end:
-        s1 -= values[t] * image[rows[t]]
-        s2 -= values[t + one] * image[rows[t + one]]
-        t += two
-    total = (s0 + s1) + (s2 + s3)
-    return total - values[t] * image[rows[t]] if t < end else total
+    factors = form.factors
+    start, middle, end = factors[0][2 * c], factors[0][2 * c + 1], factors[0][2 * c + 2]
+    return gathered_dot(factors, start, middle, image) - gathered_dot(factors, middle, end, image)
 
 
 def _sparse_move(form: SparseForm, c: int, change: float, image: Floats) -> None:
-    starts, rows, values = form.factors
-    for t in range(starts[2 * c], starts[2 * c + 2]):
-        image[rows[t]] += change * values[t]
+    starts = form.factors[0]
+    scatter(form.factors, starts[2 * c], starts[2 * c + 2], change, image)
 
 
 def _sparse_energy(form: SparseForm, coefs: Floats, center: Floats, image: Floats) -> float:
@@ -125,17 +109,41 @@ def energy(form: Any, coefs: Floats, center: Floats, image: Floats) -> Any:
     """moveᵀ·H·move."""
 
 
-def _dispatch(operation: Any, gram: Any, dense: Any, sparse: Any, fastmath: set[str]) -> None:
+def _dispatch(operation: Any, gram: Any, dense: Any, sparse: Any) -> None:
     """Have compiled code pick the version of an operation by the type of its form."""
     versions = {GramForm: gram, DenseForm: dense, SparseForm: sparse}
-    options: Any = {**OPTIONS, "fastmath": fastmath, "_nrt": False, "forceinline": True}
+    options: Any = {**OPTIONS, "_nrt": False, "forceinline": True}
     overload(operation, jit_options=options, strict=False)(lambda form, *_: versions[form.instance_class])
 
 
-# Gathering a handful of entries is faster without SIMD, which the compiler may use only if it can reorder sums.
-_dispatch(response, _gram_response, _dense_response, _sparse_response, {"contract"})
-_dispatch(move, _gram_move, _dense_move, _sparse_move, OPTIONS["fastmath"])
-_dispatch(energy, _gram_energy, _dense_energy, _sparse_energy, OPTIONS["fastmath"])
+_dispatch(response, _gram_response, _dense_response, _sparse_response)
+_dispatch(move, _gram_move, _dense_move, _sparse_move)
+_dispatch(energy, _gram_energy, _dense_energy, _sparse_energy)
+
+
+class Operator(NamedTuple):
+    """A form, less the coupling between rows that a family may have. The image then ends with one more part.
+
+    A sweep holds that coupling still, which bounds the objective from above, and `_recouple` catches up.
+    """
+
+    form: Any
+    image_size: int  # of the form's part, which begins with the rows
+    coupling: tuple[Any, Floats, Floats]  # as `risk_sets.couple` takes it, on those rows
+    n_coupled: int  # the number of rows, or 0
+
+
+@inner
+def _recouple(operator: Operator, image: Floats, nodes: Floats) -> None:
+    """Move the coupling's share of the rows' image into the last part, and so out of every response."""
+    count, coupled = operator.n_coupled, image[operator.image_size :]
+    if count:
+        add_multiple(1.0, coupled, image, count)
+        couple(operator.coupling, image[:count], nodes)
+        for i in range(count):
+            image[i], coupled[i] = image[i] - nodes[i], nodes[i]
+        for i in range(count, operator.image_size):  # a form's centring is part of the coupling
+            image[i] = 0.0
 
 
 class Subproblem(NamedTuple):
@@ -179,7 +187,7 @@ def _sweep(
 
 
 @inner
-def _objective(form: Any, problem: Subproblem, coefs: Floats, image: Floats) -> float:
+def _objective(operator: Operator, problem: Subproblem, coefs: Floats, image: Floats) -> float:
     """Relative to the centre, term by term, so that a small gain is not lost in the rounding of a large sum."""
     center, table, total = problem.center, problem.table, 0.0
     for c in range(len(coefs)):
@@ -192,12 +200,15 @@ def _objective(form: Any, problem: Subproblem, coefs: Floats, image: Floats) -> 
         for c in range(0, len(coefs), problem.group):
             own = slice(c, c + problem.group)
             total += problem.lam * table[L1, c] * (norm(coefs[own]) - norm(center[own]))
-    return total + energy(form, coefs, center, image) / 2
+    own, coupled = image[: operator.image_size], image[operator.image_size :]
+    return total + (energy(operator.form, coefs, center, own) + dot(own, coupled, len(coupled))) / 2
 
 
 @inner
-def _extrapolate(form: Any, problem: Subproblem, weights: Floats, states: Floats, latest: int) -> bool:
-    """Mix past states into the last row of `states`, keeping the signs of the latest. True if that is better."""
+def _extrapolate(
+    operator: Operator, problem: Subproblem, weights: Floats, states: Floats, latest: int
+) -> None:
+    """Mix past states into the last row of `states`, keeping the signs of the latest."""
     size, table = len(problem.center), problem.table
     mixed, current, total = states[DEPTH], states[latest], 0.0
     for weight in weights:
@@ -214,9 +225,8 @@ def _extrapolate(form: Any, problem: Subproblem, weights: Floats, states: Floats
         is_bounded = (last == table[LOWER, c]) | (last == table[UPPER, c])
         kept = last if is_bounded else 0.0 if has_crossed else clip(coef, table, c)
         if kept != coef:
-            move(form, c, kept - coef, image)
+            move(operator.form, c, kept - coef, image)
             coefs[c] = kept
-    return _objective(form, problem, coefs, image) < _objective(form, problem, current[:size], current[size:])
 
 
 @inner
@@ -231,12 +241,10 @@ def _list_visits(problem: Subproblem, coefs: Floats, only_active: bool, visits: 
 
 
 @allocating_kernel
-def sweep(
-    form: Any, problem: Subproblem, coefs: Floats, image_size: int, max_sweeps: int
-) -> tuple[int, bool]:
+def sweep(operator: Operator, problem: Subproblem, coefs: Floats, max_sweeps: int) -> tuple[int, bool]:
     """Minimize, starting at and overwriting `coefs`. Returns the sweeps taken, and whether they sufficed."""
-    size = len(coefs)
-    state = np.zeros(size + image_size)  # the coefficients, then the image
+    size, form, nodes = len(coefs), operator.form, np.empty(len(operator.coupling[2]))
+    state = np.zeros(size + operator.image_size + operator.n_coupled)  # the coefficients, then the image
     states, changes = np.empty((DEPTH + 1, len(state))), np.empty((DEPTH, size))
     overlaps, system = np.empty((DEPTH, DEPTH)), np.empty((DEPTH, DEPTH + 1))
     visits, weights, block = np.empty(size, np.intp), np.empty(DEPTH), np.empty(problem.group)
@@ -245,6 +253,7 @@ def sweep(
         point[c] = coefs[c]
         if coefs[c] != problem.center[c]:
             move(form, c, coefs[c] - problem.center[c], image)
+    _recouple(operator, image, nodes)
 
     remembered, is_done, is_whole, last_whole, sweeps = 0, False, True, np.inf, 0
     while sweeps < max_sweeps and not is_done:
@@ -252,6 +261,7 @@ def sweep(
         latest = remembered % DEPTH
         copy(point, changes[latest], size)
         worst = _sweep(form, problem, visits[:count], point, image, block)
+        _recouple(operator, image, nodes)
         sweeps, remembered, is_done = sweeps + 1, remembered + 1, is_whole and worst <= 1
         last_whole = worst if is_whole else last_whole
         is_whole = worst <= max(2.0, 0.1 * last_whole)
@@ -267,18 +277,24 @@ def sweep(
         if depth > 1 and sweeps % 2 == 0 and not is_done and solve_small(system, depth):
             for i in range(depth):
                 weights[i] = system[i, depth]
-            if _extrapolate(form, problem, weights[:depth], states, latest):
-                copy(states[DEPTH], state, len(state))
+            _extrapolate(operator, problem, weights[:depth], states, latest)
+            mixed = states[DEPTH]
+            _recouple(operator, mixed[size:], nodes)
+            if _objective(operator, problem, mixed[:size], mixed[size:]) < _objective(
+                operator, problem, point, image
+            ):
+                copy(mixed, state, len(state))
     copy(point, coefs, size)
     return sweeps, is_done
 
 
 @allocating_kernel
-def multiply(form: Any, direction: Floats, image_size: int, out: Floats) -> None:
-    """out = H·direction"""
-    image = np.zeros(image_size)
+def multiply(operator: Operator, direction: Floats, visits: Indices, out: Floats) -> None:
+    """out = H·direction, at the entries in `visits`."""
+    form, image = operator.form, np.zeros(operator.image_size + operator.n_coupled)
     for c in range(len(direction)):
         if direction[c] != 0:
             move(form, c, direction[c], image)
-    for c in range(len(direction)):
+    _recouple(operator, image, np.empty(len(operator.coupling[2])))
+    for c in visits:
         out[c] = response(form, c, image)

@@ -5,6 +5,7 @@ A "point" holds those of the current members; a "pull" is minus the gradient.
 """
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,10 @@ class Loss(ABC):
     @abstractmethod
     def hessian(self, point: Floats, precise: bool) -> Hessian:
         """The Hessian in the members. It only steers, so unless `precise` it may be approximate."""
+
+    def small_rows(self) -> Any:
+        """The loss on the members as `kernels.pursuit` takes it, if it is small and plain enough."""
+        return None
 
     def release(self) -> None:  # noqa: B027
         """Free whatever was built for the members."""

@@ -8,13 +8,18 @@ import numpy as np
 
 from shrinkpath.arrays import Floats, Indices
 from shrinkpath.design import Columns, Hessian, Scaling
-from shrinkpath.design.dense import DenseDesign
+from shrinkpath.design.dense import DenseColumns, DenseDesign
 from shrinkpath.design.slots import SlotGram
 from shrinkpath.families import Curvature, Likelihood
 from shrinkpath.loss.base import Loss, by_class, interleaved
 from shrinkpath.loss.sample import Sample
 from shrinkpath.runtime import checkpoint, n_workers, parallel_map, spans
 
+_LARGEST_PRECISE = 4000  # coefficients for which a matrix is made when sweeps have stalled
+_SMALL_CELLS, _SMALL_COLUMNS = (
+    250_000,
+    280,
+)  # beyond these, a batch of penalties makes better use of each pass
 _THREADED_WORK = 1e7  # multiplications in one pass
 
 
@@ -139,6 +144,21 @@ class RowLoss(Loss):
         values, residuals = rows.likelihood.evaluate(eta)
         return values, self._all_pulls(residuals)
 
+    def small_rows(self) -> Any:
+        columns = self._tiles[0]
+        if not (isinstance(columns, DenseColumns) and self._is_one_to_one and len(self._tiles) == 1):
+            return None
+        if columns.cells.size > _SMALL_CELLS or self._n_columns > _SMALL_COLUMNS:
+            return None
+        if (form := self._rows[0].likelihood.canonical()) is None:
+            return None
+        from shrinkpath.kernels.pursuit import Rows
+
+        offset = np.zeros(self.design.n_rows) if self._offset is None else self._offset[0]
+        base = form.sign * (offset + self.origin) + form.shift
+        observed, scale = np.array([form.observed, form.scale])
+        return Rows(columns.table.cells, observed, scale, base, form.sign, form.is_logistic)
+
     def release(self) -> None:
         self._tiles, self._columns, self._slot_gram = [], None, None
 
@@ -155,11 +175,7 @@ class RowLoss(Loss):
             hessian = self._tiles[0].hessian_form(slots, classes, curvature, self._is_centered)
             if not self.has_intercept:
                 hessian.eliminated = None
-            if not self.family.rowwise:
-                columns = self._tiles[0]
-                hessian.times = lambda step: columns.correlate(curvature.times(columns.predict(step[None])))[
-                    0
-                ]
+            hessian.row_graph = curvature.row_graph()
             hessian.is_approximate = self.has_matrix(size, True)
             return hessian
         copies = self.n_outputs if self.family.quadratic else 1
@@ -204,9 +220,9 @@ class RowLoss(Loss):
         return interleaved(products.reshape(count, K, -1))
 
     def has_matrix(self, n_members: int, precise: bool) -> bool:
-        if self.family.quadratic:
-            return self.design.prefers_gram(n_members // self.n_outputs, 1, precise)
-        return self.design.prefers_gram(n_members, self.n_outputs, precise)
+        is_lasting = self.family.quadratic
+        size, K = (n_members // self.n_outputs, 1) if is_lasting else (n_members, self.n_outputs)
+        return (precise and size <= _LARGEST_PRECISE) or self.design.prefers_gram(size, K, is_lasting)
 
     def _bind(self, count: int) -> list[_Rows]:
         if count not in self._bound:

@@ -35,7 +35,7 @@ class Sample:
         n, p = design.n_rows, design.n_columns
         if not self.family.quadratic or p > max(n, 100):
             return False
-        return p <= min(4000, 400 + 200 * n_lambdas) and design.prefers_gram(p, 1, False)
+        return p <= min(4000, 400 + 200 * n_lambdas) and design.prefers_gram(p, 1, True)
 
     def moments(self, parts: Indices | None = None, n_parts: int = 1) -> list[Moments]:
         moments, p = self.design.moments(self.targets(), self.weights, parts, n_parts), self.design.n_columns

@@ -7,8 +7,10 @@ Least squares is the case where the first step is exact.
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices
+from shrinkpath.arrays import Floats, Indices, aligned
+from shrinkpath.design import Hessian
 from shrinkpath.kernels import secants
+from shrinkpath.kernels.active_set import Goal, empty_factor
 from shrinkpath.kernels.penalty import L1, LOWER, UPPER
 from shrinkpath.runtime import checkpoint
 from shrinkpath.solver.objective import Objective, Solutions
@@ -20,6 +22,7 @@ MARGIN = 0.98  # of the tolerance, so that a recomputed certificate passes too
 _LONGEST_STEP = 20.0  # in a unit-scale coefficient, beyond twice the largest one
 _POOR_CONTRACTION = 0.3
 _PATIENCE = 8  # steps before a batch is given up for its first penalty
+_MOST_PURSUED = 200  # penalties in one compiled call, so that Ctrl-C is heard
 _STALL = 30  # steps without the certificate halving before that is given up too
 
 
@@ -47,7 +50,7 @@ class Newton:
     def solve(self, lambdas: Floats, trail: Trail) -> tuple[Solutions, Floats]:
         """Solutions and their pulls, for one or more of the first penalties."""
         objective, loss = self.objective, self.objective.loss
-        lambdas, trials = self._predict(lambdas, trail)
+        lambdas, trials = self._pursue(lambdas, trail) or self._predict(lambdas, trail)
         count, size = trials.shape
         state = secants.Iterates(
             lambdas,
@@ -105,19 +108,42 @@ class Newton:
             self._is_stale = False
         return self._quadratic
 
+    def _pursue(self, lambdas: Floats, trail: Trail) -> tuple[Floats, Floats] | None:
+        """The same as `_predict`, from compiled Newton steps, where the loss is small and they converge."""
+        objective = self.objective
+        if self._precise or not 0 < lambdas[-1] < np.inf or (rows := objective.loss.small_rows()) is None:
+            return None
+        from shrinkpath.kernels.pursuit import Work, pursue
+
+        lambdas = lambdas[:_MOST_PURSUED]
+        known, size, n_rows = len(trail.lambdas), *rows.columns.shape
+        points, pulls = np.empty((2, known + len(lambdas) + 1, size))
+        points[:known], pulls[:known] = trail.points, trail.pulls
+        goal = Goal(0.9 * objective.tol, objective.rounding, Hessian.precision, objective.max_iter)
+        work = Work(np.empty((size, size)), empty_factor(size, size), aligned(6, (n_rows + 7) // 8 * 8))
+        end = pursue(
+            rows, objective.table, np.append(trail.lambdas, lambdas), (points, pulls), known, goal, work
+        )
+        self._is_stale = True
+        return (lambdas[: end - known], points[known:end]) if end > known else None
+
     def _predict(self, lambdas: Floats, trail: Trail) -> tuple[Floats, Floats]:
         """The penalties to take together, and a first trial for each."""
-        loss = self.objective.loss
+        loss, l1, last = self.objective.loss, self.objective.table[L1], trail.points[-1:]
         has_matrix = loss.has_matrix(len(self.objective.members), self._precise)
+        is_curved = not loss.family.quadratic
         # Sweeps gain nothing from a batch, and much from a near start.
         reach = np.count_nonzero(lambdas >= min(lambdas[0], trail.lambdas[-1]) * loss.batch_ratio)
-        lambdas = lambdas[: max(1, min(reach, self.width)) if has_matrix and not loss.family.quadratic else 1]
-        centers, pulls = trail.extrapolate(
-            lambdas, 2 if has_matrix else 1, is_ridge=not self.objective.table[L1].any()
-        )
-        self._is_stale |= not has_matrix and not loss.family.quadratic
+        lambdas = lambdas[: max(1, min(reach, self.width)) if has_matrix and is_curved else 1]
+        is_swept = is_curved and not has_matrix
+        centers, pulls = trail.extrapolate(lambdas, 2 if has_matrix else 1, in_logs=is_swept or not l1.any())
+        if is_swept and len(trail.lambdas) > 1:  # the true pulls cost far less than the sweeps that they save
+            centers = np.where((centers * last > 0) | (l1 == 0), centers, 0)
+            values, pulls = loss.evaluate(centers)
+            if not values[0] <= 2 * trail.value:
+                centers, pulls = last, trail.pulls[-1:]
+        self._is_stale |= is_swept
         quadratic = self._current(centers[len(centers) // 2])
-        last = trail.points[-1:]
         trials = quadratic.minimize(lambdas, (centers, pulls), last, self._accuracy(3 * self._first_miss))
         return lambdas, self._shortened(trials, last, np.zeros(1, np.intp))
 
@@ -158,7 +184,7 @@ class Newton:
         tol = self.objective.tol
         if self.objective.loss.family.quadratic:
             return tol
-        return max(0.3 * tol, 0.02 * min(kkt, 1.0))
+        return max(0.3 * tol, 0.05 * min(kkt, 1.0))
 
     def _adapt(self, width: int, steps: int) -> None:
         if steps > _PATIENCE - 1:

@@ -37,8 +37,7 @@ class PathSolver:
         self.loss, self.penalty, self.max_iter = loss, penalty, max_iter
         K = loss.n_outputs
         self.group = K if penalty.grouped else 1
-        # Centring a multinomial's slopes afterwards can gather the violations of all classes in one.
-        self.tol = tol / K if loss.family.symmetric and K % 2 == 0 and self.group == 1 else tol
+        self.tol, self._may_tie = tol, loss.family.symmetric and K % 2 == 0 and self.group == 1
         self.has_optimum, self._may_reduce = True, may_reduce and penalty.l1_ratio == 0
         self._newton: Newton | None = None
         self.members = loss.focus(np.arange(loss.n_coefs if loss.is_complete else K), self.group)
@@ -196,7 +195,7 @@ class PathSolver:
         window = lambdas
         if not loss.is_complete:
             reach = np.count_nonzero(lambdas >= _WINDOW_RATIO * min(lambdas[0], self.trail.lambdas[-1]))
-            window = lambdas[: max(1, min(reach, _WINDOW, 2**21 // loss.n_coefs))]
+            window = lambdas[: max(1, min(reach, _WINDOW, max(2, 2**21 // loss.n_coefs)))]
         newton = self._choose_members(window)
         objective, is_screened = newton.objective, len(self.members) < loss.n_coefs
         trail = self.trail if self._is_whole else self.trail.on(self.members)
@@ -219,6 +218,8 @@ class PathSolver:
             outside = self._screen.check(objective, found.lambdas, found.points, pulls, limit)
             found = found.rows(slice(len(outside)))
             found = found._replace(kkt=np.maximum(found.kkt, outside))
+        if self._may_tie:
+            found = self._before_tie(found)
         count = len(found.lambdas)
         if count:
             marks = _landmarks(count, is_batched=is_exact or loss.has_matrix(len(self.members), False))
@@ -228,6 +229,22 @@ class PathSolver:
             )
             self.trail = self.trail.extended(found.lambdas[marks], *later, float(found.values[-1]))
         return found if self.has_optimum else found._replace(has_optimum=False)
+
+    def _before_tie(self, found: Solutions) -> Solutions:
+        """The solutions before the first in which half of some column's classes have slopes of one sign.
+
+        Such slopes are centred afterwards, which can gather the violations of all classes in one. So from
+        there on the tolerance is tighter.
+        """
+        K = self.loss.n_outputs
+        columns = found.members[K:] // K
+        for row, slopes in enumerate(found.points[:, K:]):
+            if any(2 * np.bincount(columns[side]).max(initial=0) >= K for side in (slopes > 0, slopes < 0)):
+                assert self._newton is not None
+                self._may_tie, self.tol = False, self.tol / K
+                self._newton.objective.tol = self.tol
+                return found.rows(slice(row))
+        return found
 
     def _iterate(
         self, newton: Newton, window: Floats, trail: Trail, is_screened: bool

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Mask
+from shrinkpath.arrays import Floats, Indices, Mask
 from shrinkpath.design import Hessian
 from shrinkpath.kernels import sweeps
 from shrinkpath.kernels.penalty import L1, L2, LOWER, UPPER
@@ -17,24 +17,29 @@ from shrinkpath.runtime import checkpoint
 from shrinkpath.solver.objective import Objective
 
 _FIRST_SWEEPS, _LATER_SWEEPS = 40, 20  # before the first Newton step, and between later ones
+_FORM_PATIENCE = 4  # times as many without a matrix, where a Newton step is itself iterative
 _MOST_DROPS = 8  # Newton steps in a row that end at a zero or a bound
 _LARGEST_DIRECT = 2000
 _MOST_GRADIENT_STEPS = 40
+_NO_GRAPH = np.empty((0, 2), np.uint32), np.empty(0), np.empty(0)
 
 
 class Sweeper:
     def __init__(self, objective: Objective, hessian: Hessian) -> None:
         self.objective, self.hessian = objective, hessian
         size, group, gram = len(objective.members), objective.group, hessian.gram
-        self.form, self.image_size = hessian.form, hessian.image_size
+        form, image_size = hessian.form, hessian.image_size
         bounds: Any = hessian.bounds
         if gram is not None:
-            self.form, self.image_size = sweeps.GramForm(gram, hessian.copies), size
+            form, image_size = sweeps.GramForm(gram, hessian.copies), size
             places = np.arange(size).reshape(-1, group)
             if hessian.copies > 1 or group == 1:
                 bounds = hessian.diagonal.repeat(hessian.copies)
             else:
                 bounds = np.linalg.eigvalsh(gram[places[:, :, None], places[:, None, :]]).ravel()
+        n_coupled = 0 if hessian.row_graph is None else hessian.row_graph.n_rows
+        self.operator = sweeps.Operator(form, image_size, (hessian.row_graph or _NO_GRAPH)[:3], n_coupled)
+        self._everything = np.arange(size)
         self.curvatures = (
             np.array(hessian.diagonal) if group == 1 else bounds.reshape(-1, group).max(axis=1).repeat(group)
         )
@@ -52,30 +57,24 @@ class Sweeper:
             reduced = pulls - cross @ (inverse @ pulls[:K])
         noise = objective.noise(point) / 2
         problem = sweeps.Subproblem(center, reduced, curvatures, table, objective.group, lam, accuracy, noise)
-        is_bound = self.hessian.times is not None
-        left, allowed = objective.max_iter, _FIRST_SWEEPS
+        patience = _FORM_PATIENCE if self.hessian.gram is None else 1
+        left, allowed = objective.max_iter, patience * _FIRST_SWEEPS
         while left > 0:
             checkpoint()
-            if is_bound:  # the form holds only near its centre, so a few sweeps start from the true pulls
-                moved = problem._replace(center=point.copy(), pulls=reduced - self._times(point - center))
-                taken, is_done = sweeps.sweep(self.form, moved, point, self.image_size, 3)
-                is_done &= taken == 1
-            else:
-                taken, is_done = sweeps.sweep(self.form, problem, point, self.image_size, min(left, allowed))
+            taken, is_done = sweeps.sweep(self.operator, problem, point, min(left, allowed))
             if is_done:
                 break
             for _ in range(1 if self.hessian.gram is None else _MOST_DROPS):
                 if not self._newton_step(problem, point):
                     break
-            left, allowed = left - taken, _LATER_SWEEPS
+            left, allowed = left - taken, patience * _LATER_SWEEPS
         if self.hessian.eliminated is not None:
             point[:K] = center[:K] + inverse @ (pulls[:K] - (point - center)[K:] @ cross[K:])
 
-    def _times(self, direction: Floats) -> Floats:
-        if self.hessian.times is not None:
-            return self.hessian.times(direction)
-        product = np.empty(len(direction))
-        sweeps.multiply(self.form, direction, self.image_size, product)
+    def _times(self, direction: Floats, wanted: Indices | None = None) -> Floats:
+        """The Hessian times a direction; 0 outside the entries `wanted`."""
+        product = np.zeros(len(direction))
+        sweeps.multiply(self.operator, direction, self._everything if wanted is None else wanted, product)
         return product
 
     def _spare_copies(self, point: Floats) -> Mask:
@@ -133,7 +132,8 @@ class Sweeper:
             step = self._direct_step(force, is_active, bend)
         else:
             scales = is_active / np.maximum(self.curvatures + l2 + rates * (1 - directions**2), 1e-300)
-            step = _conjugate_gradients(lambda move: self._times(move) + bend(move), force, scales)
+            active = np.flatnonzero(is_active)
+            step = _conjugate_gradients(lambda move: self._times(move, active) + bend(move), force, scales)
         return self._search(problem, point, pulls, step)
 
     def _direct_step(self, force: Floats, is_active: Mask, bend: Callable[[Floats], Floats]) -> Floats:

@@ -38,15 +38,15 @@ class Trail:
             value,
         )
 
-    def extrapolate(self, lambdas: Floats, order: int, is_ridge: bool) -> tuple[Floats, Floats]:
+    def extrapolate(self, lambdas: Floats, order: int, in_logs: bool) -> tuple[Floats, Floats]:
         """Points and pulls at later penalties, by a polynomial of at most this order.
 
-        A lasso's path is nearly straight in λ, and ridge's in log λ.
+        A lasso's path is nearly straight in λ, and ridge's in log λ, as is any fit's near saturation.
         """
         known = [lam for lam in self.lambdas[-1 - order :] if 0 < lam < math.inf]
         if len(known) < 2 or lambdas[-1] <= 0 or max(b / a for a, b in pairwise(known)) > 1 - 1e-6:
             return self.points[-1:], self.pulls[-1:]
-        nodes, targets = ([math.log(lam) for lam in known], np.log(lambdas)) if is_ridge else (known, lambdas)
+        nodes, targets = ([math.log(lam) for lam in known], np.log(lambdas)) if in_logs else (known, lambdas)
         # No further ahead than twice the distance that the trail covers.
         targets = np.minimum(np.maximum(targets, 3 * nodes[-1] - 2 * nodes[0]), nodes[-1])
         weights = np.ones((len(nodes) - 1, len(lambdas)))
