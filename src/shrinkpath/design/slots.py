@@ -27,7 +27,7 @@ class SlotGram:
         slots = np.concatenate([vacant, np.arange(old_size, old_size + len(new) - len(vacant))])[: len(new)]
         size = max(old_size, len(wanted))
         if size > len(self.gram):
-            self._grow(old_size, min(size + max(size // 3, 64), len(is_new)) // 8 * 8 + 8)
+            self._grow(old_size, min(size + max(size // 5, 64), len(is_new)) // 8 * 8 + 8)
         self._held = np.resize(self._held, size)
         self._held[slots] = new
         self._design.scale_into(self._cells, slots, new - 1, self._scaling)

@@ -95,4 +95,5 @@ class Multinomial(BaseFamily):
         return (values == np.arange(n_outputs)[:, None]).astype(float)
 
     def classify(self, eta: Floats) -> Indices:
-        return eta.argmax(axis=-2)
+        """Classes closer than a fit can tell are tied, as are two of one size with no slopes. The first wins."""
+        return (eta >= eta.max(axis=-2, keepdims=True) - 1e-6).argmax(axis=-2)  # type: ignore[no-any-return]

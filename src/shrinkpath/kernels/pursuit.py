@@ -15,7 +15,6 @@ from shrinkpath.kernels.jit import in_order, inner, kernel
 from shrinkpath.kernels.penalty import certificate
 from shrinkpath.kernels.vectors import add_multiple, copy, dots_4, dots_4x4, subtract_4
 
-_MOST_STEPS = 12
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # their sum is log 2, and the first is short
 _SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
@@ -121,37 +120,36 @@ def pursue(
     goal: Goal,
     work: Work,
 ) -> int:
-    """Fill in the points and pulls of `path` from row `first`. Returns the number of rows that are then solved."""
+    """Fill in the points and pulls of `path` from row `first`. Returns the number of rows that are then solved.
+
+    The points have one spare row at their end.
+    """
     points, pulls = path
-    size, center = points.shape[1], points[-1:]  # a spare row
+    size, center, gram, factor = points.shape[1], points[-1:], work.gram, work.factor
     step_goal = Goal(0.1 * goal.accuracy, goal.rounding, goal.precision, 50)
+    debt = math.inf  # steps spent for want of a new Hessian, which costs about size/4 of them
     _evaluate(rows, points[first - 1], work.by_row, center[0])
-    _refresh(rows.columns, work)
-    debt = 0.0
     for row in range(first, len(lambdas)):
+        own, point, model = lambdas[row : row + 1], points[row : row + 1], (center, pulls[row : row + 1])
         _extrapolate(lambdas, row, points)
         _extrapolate(lambdas, row, pulls)
-        copy(points[row], center[0], size)
-        copy(points[row - 1], points[row], size)
-        last = math.inf
-        for step in range(_MOST_STEPS + 1):
-            model = (center, pulls[row : row + 1])
-            own = lambdas[row : row + 1]
-            if step == _MOST_STEPS or not descend(
-                work.gram, work.factor, table, own, model, points[row : row + 1], 0, False, step_goal
-            ):
-                return row
-            _evaluate(rows, points[row], work.by_row, pulls[row])
-            kkt = certificate(pulls[row], points[row], table, 1, lambdas[row], goal.rounding)
-            if kkt <= goal.accuracy:
-                break
-            if not kkt < 10 * last:
-                return row
-            # A new Hessian costs about size/4 steps, so it is made once that many have been spent for want of it.
-            debt += 0.3 if step == 0 else 1.0
-            if debt > size / 4 or kkt > 0.3 * last:
+        copy(point[0], center[0], size)
+        copy(points[row - 1], point[0], size)
+        kkt, steps = math.inf, 0
+        while not kkt <= goal.accuracy:
+            if debt > size / 4:
                 _refresh(rows.columns, work)
                 debt = 0.0
-            copy(points[row], center[0], size)
-            last = kkt
+            if steps == goal.max_rounds or not descend(
+                gram, factor, table, own, model, point, 0, False, step_goal
+            ):
+                return row
+            _evaluate(rows, point[0], work.by_row, pulls[row])
+            last, kkt = kkt, certificate(pulls[row], point[0], table, 1, own[0], goal.rounding)
+            if not kkt < 10 * last:
+                return row
+            if kkt > goal.accuracy:
+                debt += math.inf if kkt > 0.3 * last else 1.0 if steps else 0.3
+            copy(point[0], center[0], size)
+            steps += 1
     return len(lambdas)

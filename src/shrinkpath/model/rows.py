@@ -30,6 +30,8 @@ def read_rows(
     if not tables.is_frame(X):
         tables.refuse_column_names(arguments)
         return NewRows(_array_features(X, encoding), arguments)
+    if encoding is not None and all(value is None and name not in roles for name, value in arguments.items()):
+        return NewRows(encoding.transform(X), arguments)  # which spares a pandas frame its conversion
     frame = tables.to_polars(X)
     # Weights are not looked up: a score is unweighted unless the caller says otherwise.
     remembered = {

@@ -119,7 +119,9 @@ class Newton:
         known, size, n_rows = len(trail.lambdas), *rows.columns.shape
         points, pulls = np.empty((2, known + len(lambdas) + 1, size))
         points[:known], pulls[:known] = trail.points, trail.pulls
-        goal = Goal(0.9 * objective.tol, objective.rounding, Hessian.precision, objective.max_iter)
+        goal = Goal(
+            0.9 * objective.tol, objective.rounding, Hessian.precision, min(objective.max_iter - 1, 12)
+        )
         work = Work(np.empty((size, size)), empty_factor(size, size), aligned(6, (n_rows + 7) // 8 * 8))
         end = pursue(
             rows, objective.table, np.append(trail.lambdas, lambdas), (points, pulls), known, goal, work

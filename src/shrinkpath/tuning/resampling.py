@@ -121,7 +121,7 @@ class MemoryResampling(Resampling):
 
     def score(self, split: int, coefficients: Coefficients) -> tuple[Floats, float]:
         sample = self.problem.sample
-        if self._moments and self.metric.name in ("mse", "rmse"):
+        if self._moments and self.metric.is_squared_error:
             moments, fold = self._moments[split // self._n_folds], split % self._n_folds
             weight = moments.parts[fold].weight
             if weight > 0 and (errors := moments.mean_squared_error(fold, coefficients)) is not None:
@@ -156,7 +156,7 @@ class MemoryResampling(Resampling):
     ) -> tuple[Floats, Floats, Floats] | None:
         problem, sample = self.problem, self.problem.sample
         is_small = self._n_folds * max(self._n_folds, len(lambdas)) * problem.n_features <= _STACKED_CELLS
-        if not (self._moments and is_small and self.metric.name in ("mse", "rmse")):
+        if not (self._moments and is_small and self.metric.is_squared_error):
             return None
         if not can_stack(problem.n_features, sample.response.n_outputs, penalty):
             return None
