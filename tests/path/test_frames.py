@@ -34,6 +34,35 @@ def test_names_stand_for_columns(frame_of):
     assert_allclose(path.refit(frame, "y", 0.1).coef, expected.refit(X, Y, 0.1).coef)
 
 
+NUMERIC = {
+    "complete": {},
+    "several types": {"age": np.arange(120) % 7, "dose": X[:, 1].astype(np.float32)},
+    "gaps": {"dose": np.where(np.arange(120) % 9, X[:, 1], np.nan)},
+    "an empty column": {"dose": np.full(120, np.nan)},
+    "gaps in the target": {"y": np.where(np.arange(120) % 9, Y, np.nan)},
+}
+
+
+@pytest.mark.filterwarnings("ignore::shrinkpath.DataWarning")
+@pytest.mark.parametrize("case", NUMERIC)
+@each_library
+def test_a_frame_of_numbers_is_encoded_like_any_other(frame_of, case):
+    columns, weights = {"y": Y, **COLUMNS, **NUMERIC[case]}, uneven_weights(120)
+    path = sp.fit_path(frame_of(columns), "y", weights=weights)
+    identified = frame_of({**columns, "id": [f"row {i}" for i in range(120)]})
+    expected = sp.fit_path(identified, "y", weights=weights)
+    assert_array_equal(path.coefs, expected.coefs)
+    assert path.schema.encoding.terms == expected.schema.encoding.terms
+    assert (path.feature_names, path.notes) == (expected.feature_names, expected.notes[:-1])
+
+
+@each_library
+def test_infinity_in_a_frame_of_numbers_is_named(frame_of):
+    frame = frame_of({**COLUMNS, "dose": np.where(np.arange(120) == 7, -np.inf, X[:, 1])})
+    with pytest.raises(sp.InputError, match="'dose' has infinity in row 7"):
+        sp.fit_path(frame, Y)
+
+
 @each_library
 def test_columns_are_matched_by_name_in_prediction(frame_of):
     path = sp.fit_path(frame_of(COLUMNS), Y, lambdas=GRID)

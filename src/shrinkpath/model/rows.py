@@ -31,25 +31,28 @@ def read_rows(
         tables.refuse_column_names(arguments)
         return NewRows(_array_features(X, encoding), arguments)
     if encoding is not None and all(value is None and name not in roles for name, value in arguments.items()):
-        return NewRows(encoding.transform(X), arguments)  # which spares a pandas frame its conversion
-    frame = tables.to_polars(X)
+        return NewRows(encoding.transform(X), arguments)  # no column holds an argument
+    frame = tables.pandas_or_polars(X)
+    names = set(tables.column_names(frame))
     # Weights are not looked up: a score is unweighted unless the caller says otherwise.
     remembered = {
         name: roles[name]
         for name, value in arguments.items()
-        if value is None and name != "weights" and name in roles and _has_columns(frame, roles[name])
+        if value is None and name != "weights" and name in roles and _are_among(roles[name], names)
     }
     rest, arguments = tables.take_columns(frame, arguments | remembered)
-    y = arguments.get("y")
-    if y is not None and (kept := tables.rows_to_keep(y, frame.height)) is not None:
+    features, y = rest if encoding is None else frame, arguments.get("y")
+    if y is not None and (kept := tables.rows_to_keep(y, len(frame))) is not None:
         arguments = {name: tables.on_kept_rows(values, kept, name) for name, values in arguments.items()}
-        frame, rest = frame.filter(kept), rest.filter(kept)
-        warn(tables.dropped_rows_note(frame.height, len(kept)), DataWarning)
-    return NewRows(_numeric_features(rest) if encoding is None else encoding.transform(frame), arguments)
+        features = tables.to_polars(features).filter(kept)
+        warn(tables.dropped_rows_note(len(features), len(kept)), DataWarning)
+    if encoding is None:
+        return NewRows(_numeric_features(tables.to_polars(features)), arguments)
+    return NewRows(encoding.transform(features), arguments)
 
 
-def _has_columns(frame: "pl.DataFrame", names: str | list[str]) -> bool:
-    return all(name in frame for name in ([names] if isinstance(names, str) else names))
+def _are_among(wanted: str | list[str], names: set[str]) -> bool:
+    return names.issuperset([wanted] if isinstance(wanted, str) else wanted)
 
 
 def _array_features(X: Any, encoding: "tables.Encoding | None") -> Matrix:

@@ -19,8 +19,6 @@ from shrinkpath.path.options import PER_ROW, Options
 from shrinkpath.solver import Penalty
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from shrinkpath.tables import Encoding
 
 LARGEST_TARGET = 1e150
@@ -84,10 +82,13 @@ class MemoryProblem(Problem):
     def loss_of(self, sample: Sample, n_lambdas: int) -> Loss:
         """The loss of a fold or resample."""
         if sample.suits_moments(n_lambdas):
-            return MomentLoss(
-                sample.moments()[0], sample.family, sample.response.n_outputs, self.options.intercept
-            )
+            return self.moment_loss(sample)
         return RowLoss(sample, self.options.intercept)
+
+    def moment_loss(self, sample: Sample) -> MomentLoss:
+        return MomentLoss(
+            sample.moments()[0], sample.family, sample.response.n_outputs, self.options.intercept
+        )
 
     def eta(self, coefficients: Coefficients, rows: np.ndarray) -> Floats:
         return linear_predictors(self.sample, coefficients, rows)
@@ -197,25 +198,30 @@ def require_squarable(size: float) -> None:
 
 def _encode(X: Any, given: dict[str, Any], options: Options) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     """A frame's features, its per-row arguments, and what the problem should remember of it."""
-    frame = tables.to_polars(X)
-    is_loo = isinstance(given.get("folds"), str) and given["folds"] == "loo" and "loo" not in frame
+    frame = tables.pandas_or_polars(X)
+    is_loo = (
+        isinstance(given.get("folds"), str)
+        and given["folds"] == "loo"
+        and "loo" not in tables.column_names(frame)
+    )
     frame, values = tables.take_columns(frame, given | {"folds": None} if is_loo else given)
     values |= {"folds": "loo"} if is_loo else {}
     roles = {name: given[name] for name in ("y", *PER_ROW) if values[name] is not given[name]}
     notes = []
-    if (kept := tables.rows_to_keep(values["y"], frame.height)) is not None:
+    if (kept := tables.rows_to_keep(values["y"], len(frame))) is not None:
         values = {name: _on_kept_rows(value, kept, name) for name, value in values.items()}
-        frame = frame.filter(kept)
-        notes.append(tables.dropped_rows_note(frame.height, len(kept)))
-    if frame.height == 0 or frame.width == 0:
+        frame = tables.to_polars(frame).filter(kept)
+        notes.append(tables.dropped_rows_note(len(frame), len(kept)))
+    if 0 in frame.shape:
         raise InputError("X needs at least one row with a target, and one column besides it.")
+    frame = tables.for_encoding(frame)
     encoding = encoding_of(frame, options, values["weights"])
     warn_of_changes(notes, encoding)
     table = {"encoding": encoding, "roles": roles, "notes": (*notes, *encoding.notes), "kept": kept}
     return encoding.transform(frame), values, table
 
 
-def encoding_of(frame: "pl.DataFrame", options: Options, weights: Any) -> "Encoding":
+def encoding_of(frame: Any, options: Options, weights: Any) -> "Encoding":
     return tables.learn_encoding(
         frame,
         categorical=listed(options.categorical),
@@ -239,7 +245,7 @@ def warn_of_changes(dropped_rows: list[str], encoding: "Encoding") -> None:
         changes.append(
             f"Left out {tables.frames.listing(encoding.left_out)}, as identifiers or empty columns."
         )
-    if filled := [term.column for term in encoding.terms if getattr(term, "indicator", False)]:
+    if filled := encoding.filled_columns:
         changes.append(
             f"Filled the gaps in {tables.frames.listing(filled)} with the mean, and added an indicator."
         )

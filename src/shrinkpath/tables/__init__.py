@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from shrinkpath.lazy import lazy_attributes
-from shrinkpath.tables.frames import is_frame, take_columns, to_polars
+from shrinkpath.tables.frames import column_names, is_frame, pandas_or_polars, take_columns, to_polars
 from shrinkpath.tables.per_row import (
     dropped_rows_note,
     missing_rows,
@@ -15,6 +15,7 @@ from shrinkpath.tables.per_row import (
 if TYPE_CHECKING:
     from shrinkpath.tables.encoding import Encoding
     from shrinkpath.tables.learning import finish_encoding, learn_encoding
+    from shrinkpath.tables.number_frame import for_encoding
     from shrinkpath.tables.reading import Batches, read, read_batches, read_table
     from shrinkpath.tables.summary import TableSummary, summarize
     from shrinkpath.tables.writing import write_csv
@@ -23,12 +24,15 @@ __all__ = [
     "Batches",
     "Encoding",
     "TableSummary",
+    "column_names",
     "dropped_rows_note",
     "finish_encoding",
+    "for_encoding",
     "is_frame",
     "learn_encoding",
     "missing_rows",
     "on_kept_rows",
+    "pandas_or_polars",
     "read",
     "read_batches",
     "read_table",
@@ -43,6 +47,7 @@ __all__ = [
 _HOMES = {
     "encoding": ["Encoding"],
     "learning": ["finish_encoding", "learn_encoding"],
+    "number_frame": ["for_encoding"],
     "reading": ["Batches", "read", "read_batches", "read_table"],
     "summary": ["TableSummary", "summarize"],
     "writing": ["write_csv"],

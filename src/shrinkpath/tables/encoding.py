@@ -11,6 +11,7 @@ from shrinkpath.arrays import Floats, Mask, Matrix
 from shrinkpath.errors import DataWarning, warn
 from shrinkpath.tables.frames import listing, model_columns, to_polars
 from shrinkpath.tables.matrices import Indicators, Piece, dense_matrix, sparse_matrix
+from shrinkpath.tables.number_frame import NumberFrame, source_of
 from shrinkpath.tables.saved import encoding_fields
 from shrinkpath.tables.terms import Category, Number
 from shrinkpath.tables.values import find_gaps, kind_of, number_block, plain_numbers
@@ -31,16 +32,20 @@ class Encoding:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The columns that `transform` needs."""
-        return tuple(term.column for term in self.terms)
+        return tuple([term.column for term in self.terms])
 
     @cached_property
     def sources(self) -> tuple[str, ...]:
         """The column that each feature comes from."""
+        if self._is_identity:
+            return self.columns
         return tuple(term.column for term in self.terms for _ in term.names())
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
         """Distinct names. A real column keeps its own, and an indicator that would share it is numbered."""
+        if self._is_identity:
+            return self.columns
         taken = set(self.columns)
         names = []
         for term in self.terms:
@@ -58,6 +63,11 @@ class Encoding:
         """The columns that held text in training, which a reader should not turn into numbers."""
         return tuple(term.column for term in self.terms if term.kind == "text")
 
+    @property
+    def filled_columns(self) -> list[str]:
+        """The numeric columns that had gaps in training."""
+        return [] if self._is_identity else [term.column for term in self._numbers if term.indicator]
+
     @cached_property
     def _numbers(self) -> list[Number]:
         return [term for term in self.terms if isinstance(term, Number)]
@@ -69,12 +79,21 @@ class Encoding:
     @cached_property
     def _is_identity(self) -> bool:
         """Whether every column is a number that is its own feature."""
-        is_plain = all(term.kind == "number" and not term.indicator for term in self._numbers)
-        return is_plain and len(self._numbers) == len(self.terms) and not self.sparse
+        return not self.sparse and all(
+            isinstance(term, Number) and term.kind == "number" and not term.indicator for term in self.terms
+        )
 
     def transform(self, frame: Any) -> Matrix:
         """The features of `frame`, as a float64 array or a CSC array. Columns are matched by name."""
-        frame = model_columns(frame, list(self.columns))
+        needed = list(self.columns)
+        if (
+            isinstance(frame, NumberFrame)
+            and self._is_identity
+            and frame.columns == needed
+            and frame.gaps is None
+        ):
+            return frame.values
+        frame = model_columns(source_of(frame), needed)
         if self._is_identity and (block := plain_numbers(frame)) is not None:
             return self._filled(block)[0]
         frame = self._with_trained_types(to_polars(frame))

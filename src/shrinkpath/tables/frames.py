@@ -43,38 +43,49 @@ def to_polars(frame: Any) -> pl.DataFrame:
     library = _library_of(frame)
     if library == "polars":
         return frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-    names = _column_names(frame)
-    require_distinct(names)
+    names = column_names(frame)
     return pl.DataFrame(frame) if library == "pyarrow" else from_pandas(frame, names)
 
 
-def _column_names(frame: Any) -> list[str]:
+def pandas_or_polars(frame: Any) -> Any:
+    """A pandas frame stays one, because converting it can cost many times more than fitting it."""
+    return frame if _library_of(frame) == "pandas" else to_polars(frame)
+
+
+def column_names(frame: Any) -> list[str]:
+    """As text. Two columns of one name are refused."""
     match _library_of(frame):
         case "polars":
             return frame.columns
         case "pandas":
-            return list(map(str, frame.columns.tolist()))
+            names = list(map(str, np.asarray(frame.columns, dtype=object).tolist()))
         case "pyarrow":
-            return frame.column_names
-    raise InputTypeError(f"Expected a pandas, Polars or Arrow frame, but got {type(frame).__name__}.")
+            names = frame.column_names
+        case _:
+            raise InputTypeError(f"Expected a pandas, Polars or Arrow frame, but got {type(frame).__name__}.")
+    require_distinct(names)
+    return names
 
 
 def model_columns(frame: Any, needed: list[str]) -> Any:
-    """The columns that a model needs, in its order, as a pandas or a Polars frame.
-
-    A pandas frame stays one, because converting it can cost many times more than predicting from it.
-    """
-    is_pandas = _library_of(frame) == "pandas"
-    frame = frame if is_pandas else to_polars(frame)
-    names = _column_names(frame)
+    """The columns that a model needs, in its order, as a pandas or a Polars frame."""
+    frame = pandas_or_polars(frame)
+    names = column_names(frame)
     if names == needed:
         return frame
-    require_distinct(names)
+    if absent := set(needed).difference(names):
+        lacking = [name for name in needed if name in absent]
+        nearest = suggestion(lacking[0], set(names) - set(needed))
+        raise InputError(f"The table lacks {listing(lacking)}, which the model needs.{nearest}")
+    return _select(frame, names, needed)
+
+
+def _select(frame: Any, names: list[str], wanted: list[str]) -> Any:
+    """The `wanted` columns of a pandas or Polars frame whose columns are `names`."""
+    if _library_of(frame) == "polars":
+        return frame[wanted] if wanted else type(frame)(height=frame.height)
     places = dict(zip(names, range(len(names))))
-    if absent := [name for name in needed if name not in places]:
-        nearest = suggestion(absent[0], places.keys() - set(needed))
-        raise InputError(f"The table lacks {listing(absent)}, which the model needs.{nearest}")
-    return frame.iloc[:, [places[name] for name in needed]] if is_pandas else frame[needed]
+    return frame.iloc[:, np.array([places[name] for name in wanted], dtype=np.intp)]
 
 
 def require_distinct(names: Sequence[str]) -> None:
@@ -102,32 +113,35 @@ def listing(values: Sequence[Any], limit: int = 5) -> str:
     return shown if len(values) <= limit else f"{shown} and {len(values) - limit:,} more"
 
 
-def take_columns(frame: pl.DataFrame, wanted: dict[str, Any]) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """Replace each argument that names columns by their values, and return the frame without them."""
-    values, taken = dict(wanted), set()
+def take_columns(frame: Any, wanted: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Replace each argument that names columns by their values, and return the frame without them.
+
+    The frame is a pandas or a Polars one, and stays so.
+    """
+    names, values, taken = column_names(frame), dict(wanted), set()
     for argument, given in wanted.items():
-        chosen = _named_columns(argument, given, frame)
+        chosen = _named_columns(argument, given, names, len(frame))
         if chosen:
-            require_columns(chosen, frame.columns, argument)
+            require_columns(chosen, names, argument)
             require_distinct(chosen)
-            values[argument] = frame[chosen] if len(chosen) > 1 else _to_numpy(frame[chosen[0]])
+            part = to_polars(_select(frame, names, chosen))
+            values[argument] = part if len(chosen) > 1 else _to_numpy(part.to_series())
             taken.update(chosen)
     if not taken:
         return frame, values
-    rest = [name for name in frame.columns if name not in taken]
-    return (frame[rest] if rest else type(frame)(height=frame.height)), values
+    return _select(frame, names, [name for name in names if name not in taken]), values
 
 
-def _named_columns(argument: str, given: Any, frame: pl.DataFrame) -> list[str]:
+def _named_columns(argument: str, given: Any, names: list[str], n_rows: int) -> list[str]:
     if isinstance(given, str):
         return [given]
     if argument not in ("y", "offset") or not isinstance(given, list | tuple):
         return []
     if not all(isinstance(item, str) for item in given):
         return []
-    known = set(given).intersection(frame.columns)
+    known = set(given).intersection(names)
     # One string for each row is a list of labels, unless each is a different column.
-    is_names = len(known) == len(given) or (known and len(given) != frame.height)
+    is_names = len(known) == len(given) or (known and len(given) != n_rows)
     return list(given) if is_names else []
 
 

@@ -1,6 +1,7 @@
 """Deciding, from a summary of the training rows, what becomes of each column."""
 
 from collections.abc import Collection, Iterable, Mapping
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -9,7 +10,8 @@ from shrinkpath.arrays import as_weights
 from shrinkpath.display import counted
 from shrinkpath.errors import InputError, InputTypeError, suggestion
 from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.frames import listing, require_columns, to_polars
+from shrinkpath.tables.frames import listing, require_columns
+from shrinkpath.tables.number_frame import for_encoding
 from shrinkpath.tables.summary import MAX_LEVELS, ColumnSummary, TableSummary, Tally, summarize
 from shrinkpath.tables.terms import MISSING, Category, Number, level_value
 from shrinkpath.tables.values import ISO_DATE, NUMBER_LIKE, Share, as_number, is_code, parse_iso_dates
@@ -36,10 +38,10 @@ def learn_encoding(
     `categorical` names columns whose numbers are codes. `reference` maps a column to the level that gets
     no indicator, and makes it categorical. A column in `unpenalized` loses its first level.
     """
-    frame = to_polars(frame)
+    frame = for_encoding(frame)
     require_reference(reference, frame.columns)
-    if weights is not None and frame.height:
-        weights = as_weights(weights, frame.height)
+    if weights is not None and len(frame):
+        weights = as_weights(weights, len(frame))
     summary = summarize(frame, categorical=[*_as_list(categorical), *(reference or ())], weights=weights)
     return finish_encoding(summary, reference=reference, unpenalized=unpenalized)
 
@@ -58,22 +60,26 @@ def finish_encoding(
         raise InputError("The table has no rows.")
     reference, free = reference or {}, set(_as_list(unpenalized))
     require_columns(reference, list(summary.tallies), "reference")
-    terms: list[Number | Category] = []
+    # Most columns of a wide table are used as they are, and cost no more than this line.
+    planned: list[Any] = list(
+        map(Number, summary.columns, summary.kinds, summary.means.tolist(), repeat(False))
+    )
     left_out, notes = [], []
-    for column in summary.by_column():
+    for place, column in summary.unusual_columns():
         term = _term_for(column, summary.n_rows)
+        if isinstance(term, Category):
+            term = _drop_reference(term, summary.tallies[column.name], reference, free)
         if isinstance(term, _LeftOut):
             left_out.append(column.name)
             notes.append(f"{column.name!r} was left out: {term.reason}.")
-            continue
-        if isinstance(term, Category):
-            term = _drop_reference(term, summary.tallies[column.name], reference, free)
-        terms.append(term)
-        if isinstance(term, Category) or term.indicator or term.kind != "number":
+        else:
             notes.append(_describe(term, column.n_missing))
+        planned[place] = term
+    terms = [term for term in planned if not isinstance(term, _LeftOut)] if left_out else planned
     if not terms:
         raise InputError(" ".join(["The table has no columns to use as features.", *notes[:3]]))
-    return Encoding(tuple(terms), _is_sparse(terms, summary.n_rows), tuple(left_out), tuple(notes))
+    is_sparse = bool(summary.tallies) and _is_sparse(terms, summary.n_rows)
+    return Encoding(tuple(terms), is_sparse, tuple(left_out), tuple(notes))
 
 
 def _term_for(column: ColumnSummary, n_rows: int) -> Number | Category | _LeftOut:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from shrinkpath.arrays import Floats, Indices, per_row
+from shrinkpath.arrays import Floats, Indices, Mask, per_row
 from shrinkpath.errors import InputError, InputTypeError
 from shrinkpath.tables.frames import require_columns, to_polars
+from shrinkpath.tables.number_frame import NumberFrame, source_of
 from shrinkpath.tables.values import as_text, find_gaps, kind_of, number_block
 
 MAX_LEVELS = 200_000
@@ -58,11 +59,20 @@ class TableSummary:
     means: Floats
     tallies: dict[str, Tally]
 
-    def by_column(self) -> Iterator[ColumnSummary]:
-        for name, kind, mean, n_missing in zip(
-            self.columns, self.kinds, self.means.tolist(), self.n_missing.tolist()
+    def __post_init__(self) -> None:
+        if len(empty := np.flatnonzero(self.n_missing == self.n_rows)):
+            kinds = np.array(self.kinds, dtype=object)
+            kinds[empty] = "empty"  # a column of nulls gets its type by accident
+            vars(self)["kinds"] = tuple(kinds)
+
+    def unusual_columns(self) -> Iterator[tuple[int, ColumnSummary]]:
+        """Each column that is anything but numbers without gaps, after its place."""
+        for place, (name, kind, n_missing) in enumerate(
+            zip(self.columns, self.kinds, self.n_missing.tolist())
         ):
-            yield ColumnSummary(name, kind, mean, n_missing, self.tallies.get(name), name in self.categorical)
+            if kind != "number" or n_missing or name in self.tallies:
+                mean, tally = float(self.means[place]), self.tallies.get(name)
+                yield place, ColumnSummary(name, kind, mean, n_missing, tally, name in self.categorical)
 
     def merge(self, other: "TableSummary") -> "TableSummary":
         """The summary of both sets of rows."""
@@ -108,11 +118,12 @@ def summarize(
 
     `categorical` and the scale of `weights` must be the same for all the blocks that will be merged.
     """
-    frame = to_polars(frame)
+    if isinstance(frame, NumberFrame) and not categorical and not first_row:
+        return _summarize_numbers(frame, weights)
+    frame = to_polars(source_of(frame))
     columns, n_rows, dtypes = frame.columns, frame.height, frame.dtypes
     require_columns(categorical, columns, "categorical")
-    marked = frozenset(categorical)
-    row_weights = np.ones(n_rows) if weights is None else per_row(weights, "weights", n_rows)
+    marked, row_weights = frozenset(categorical), _row_weights(weights, n_rows)
     kinds = [kind_of(dtype) for dtype in dtypes]
     if "other" in kinds:
         place = kinds.index("other")
@@ -127,8 +138,10 @@ def summarize(
     n_missing = np.zeros(len(columns), dtype=np.intp)
     known_weights, means = np.zeros((2, len(columns)))
     numeric = np.flatnonzero(is_number)
+    names = [columns[place] for place in numeric.tolist()]
+    block = number_block(frame, names)
     n_missing[numeric], known_weights[numeric], means[numeric] = _number_moments(
-        frame, [columns[place] for place in numeric.tolist()], row_weights, first_row
+        block, find_gaps(block, names, first_row), row_weights
     )
     tallies = {}
     for place in np.flatnonzero(np.logical_not(is_number)).tolist():
@@ -137,23 +150,28 @@ def summarize(
         declared = tuple(column.dtype.categories) if isinstance(column.dtype, pl.Enum) else ()
         tallies[column.name] = Tally(_count_levels(text, row_weights, first_row), declared).bounded()
         n_missing[place] = text.null_count()
-    for place in np.flatnonzero(n_missing == n_rows).tolist():
-        kinds[place] = "empty"  # a column of nulls gets its type by accident
     return TableSummary(
         tuple(columns), tuple(kinds), marked, n_rows, n_missing, known_weights, means, tallies
     )
 
 
-def _number_moments(
-    frame: pl.DataFrame, names: list[str], weights: Floats, first_row: int
-) -> tuple[Any, ...]:
+def _summarize_numbers(frame: NumberFrame, weights: Any) -> TableSummary:
+    n_rows, width = frame.values.shape
+    moments = _number_moments(frame.values, frame.gaps, _row_weights(weights, n_rows))
+    return TableSummary(tuple(frame.columns), ("number",) * width, frozenset(), n_rows, *moments, {})
+
+
+def _row_weights(weights: Any, n_rows: int) -> Floats:
+    return np.ones(n_rows) if weights is None else per_row(weights, "weights", n_rows)
+
+
+def _number_moments(block: Floats, gaps: Mask | None, weights: Floats) -> tuple[Indices, Floats, Floats]:
     """Each column's number of gaps, the weight of its other rows, and their weighted mean."""
-    block = number_block(frame, names)
-    gaps = find_gaps(block, names, first_row)
-    total = weights.sum()
+    total, width = weights.sum(), block.shape[1]
     shares = weights / (total or 1.0)
     if gaps is None:
-        return 0, total, shares @ block
+        # BLAS would wake its threads, which then spin through the fit that follows.
+        return np.zeros(width, np.intp), np.full(width, total), np.einsum("i,ij->j", shares, block)
     known = np.einsum("i,ij->j", shares, ~gaps)
     sums = shares @ np.where(gaps, 0.0, block)
     return gaps.sum(axis=0), total * known, np.divide(sums, known, out=np.zeros_like(sums), where=known > 0)

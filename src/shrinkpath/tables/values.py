@@ -80,7 +80,8 @@ def number_block(frame: pl.DataFrame, names: Sequence[str]) -> Floats:
 
 def find_gaps(block: Floats, names: Sequence[str], first_row: int = 0) -> np.ndarray | None:
     """Where `block` is NaN, or None when it is complete. Infinity is refused."""
-    if np.isfinite(block).all():
+    # A sum is the quickest way to see a NaN, though one that merely overflows raises a false alarm.
+    if np.isfinite(np.einsum("ij->", block)) or np.isfinite(block).all():
         return None
     if (infinite := np.isinf(block)).any():
         row, column = np.argwhere(infinite)[0]
