@@ -83,7 +83,8 @@ def test_a_path_of_multinomial_models_puts_the_penalty_last():
     eta = np.stack([ARRAY @ SLOPES.T, -ARRAY @ SLOPES.T], axis=-1)
     assert_allclose(model.schema.predict(slopes, np.zeros((2, 3)), ARRAY), special.softmax(eta, axis=1))
     classes = model.schema.predict(slopes, np.zeros((2, 3)), ARRAY, "class")
-    assert np.array_equal(classes, np.array([2, 5, 7])[eta.argmax(axis=1)])
+    # In one row two classes differ by 1e-300, which is a tie, and the first wins.
+    assert np.array_equal(classes, np.array([2, 5, 7])[eta.round(12).argmax(axis=1)])
     assert (model.selected, model.n_nonzero, model.classes) == (["x0", "x2"], 2, (2, 5, 7))
 
 

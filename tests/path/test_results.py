@@ -112,6 +112,14 @@ def test_a_path_holds_no_rows():
     assert sizes[1] < sizes[0] + 100
 
 
+def test_predicting_adds_nothing_to_a_pickle():
+    X, y, _ = problem()
+    path = sp.fit_path(X, y)
+    before = pickle.dumps(path)
+    path.predict(X)
+    assert len(pickle.dumps(path)) == len(before)
+
+
 def test_the_table_and_the_printed_form():
     X, y, _ = problem()
     path = sp.fit_path(X, y, l1_ratio=0.5)

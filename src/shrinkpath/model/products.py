@@ -32,7 +32,7 @@ def slopes_times_rows(slopes: Slopes, X: Matrix, names: Any = None) -> Floats:
     multiply = _dense_product if isinstance(X, np.ndarray) else _sparse_product
     product, unused_total = multiply(used, values, X)
     # A sum is the quickest way to see a NaN, though one that merely overflows raises a false alarm.
-    if not math.isfinite(product.sum() + unused_total):
+    if not math.isfinite(np.einsum("ij->", product) + unused_total):
         require_finite(X, "X", names)
         if not (finite := np.isfinite(product).all(axis=0)).all():
             raise InputError(

@@ -13,6 +13,7 @@ from shrinkpath.display import Printable, Summary, format_number
 from shrinkpath.errors import InputError, InputTypeError
 from shrinkpath.families import BaseFamily
 from shrinkpath.model import Model, Schema
+from shrinkpath.model.products import Slopes, on_used_columns
 from shrinkpath.path.coefficients import Coefficients
 from shrinkpath.path.options import Options
 
@@ -64,8 +65,15 @@ class Path(Printable, ReadOnlyArrays):
         coefs.flags.writeable = False
         return coefs if self.family.multi_output else coefs[0]
 
+    @cached_property
+    def _slopes(self) -> Slopes:
+        """In the form that prediction takes."""
+        columns, slopes = self.coefficients.on_used_columns()
+        used, slopes = on_used_columns(slopes)
+        return columns[used], slopes
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "coefs"}
+        return {name: value for name, value in vars(self).items() if name not in ("coefs", "_slopes")}
 
     @property
     def intercepts(self) -> Floats:
@@ -120,9 +128,7 @@ class Path(Printable, ReadOnlyArrays):
 
     def predict(self, X: Any, kind: str = "response", offset: Any = None, exposure: Any = None) -> np.ndarray:
         """(n, L); or (n, K, L) for K classes or responses. See `Model.predict`."""
-        return self.schema.predict(
-            self.coefficients.slopes(), self.coefficients.intercepts, X, kind, offset, exposure
-        )
+        return self.schema.predict(self._slopes, self.coefficients.intercepts, X, kind, offset, exposure)
 
     def evaluate(
         self,
@@ -135,7 +141,7 @@ class Path(Printable, ReadOnlyArrays):
         strata: Any = None,
     ) -> Floats:
         """(L,) the score on these rows at each penalty. See `Model.evaluate`."""
-        slopes, intercepts = self.coefficients.slopes(), self.coefficients.intercepts
+        slopes, intercepts = self._slopes, self.coefficients.intercepts
         return self.schema.evaluate(slopes, intercepts, X, y, metric, weights, offset, exposure, strata)
 
     def table(self) -> "pl.DataFrame":
@@ -170,11 +176,9 @@ class Path(Printable, ReadOnlyArrays):
 
     def _curves(self) -> tuple[Indices, Floats]:
         """The features that are ever selected, and their coefficients as (K, features, L)."""
-        columns, slopes = self.coefficients.on_used_columns()
-        slopes = slopes if isinstance(slopes, np.ndarray) else slopes.toarray()
-        used = slopes.any(axis=0)
-        curves = slopes[:, used].reshape(*self.coefficients.intercepts.shape, -1)
-        return columns[used], curves.transpose(1, 2, 0)
+        columns, slopes = self._slopes
+        slopes = slopes.copy() if isinstance(slopes, np.ndarray) else slopes.toarray()
+        return columns, slopes.reshape(*self.coefficients.intercepts.shape, -1).transpose(1, 2, 0)
 
     def _position(self, lam: Any) -> int:
         if not isinstance(lam, Real):

@@ -57,7 +57,7 @@ class Scored:
             raise InputError(f"{name} has no row with a target. Give it at least one, or leave it out.")
         found = rows.arguments
         values = schema.target_values(rows)
-        eta = schema.link(np.atleast_2d(model.coef), np.atleast_2d(model.intercept), rows)[0]
+        eta = model.link(rows)
         weights = as_weights(found["weights"], rows.n)
         log_exposure = link_offset(None, found["exposure"], rows.n, 1)
         kept = np.flatnonzero(weights)
