@@ -5,9 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import sparse, stats
 
 import shrinkpath as sp
+from shrinkpath.selection.chance import Chance
 
 
 def planted(n=200, p=30):
@@ -88,6 +89,41 @@ def test_selected_columns_lead_their_sets():
     assert not sp.stand_ins(X, [])
     frame = pl.DataFrame(X, [f"c{j}" for j in range(30)]).with_columns(y=pl.col("c11"))
     assert list(sp.stand_ins(frame, sp.fit(frame, "y", 0.1))) == [("c11", "c10")]
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("leads", [[0, 1], [1, 0]])
+def test_a_stand_in_goes_to_the_lead_that_it_matches_best(leads, store):
+    a, b = np.linalg.qr(np.random.default_rng(7).standard_normal((500, 2)))[0].T
+    angles = np.radians(
+        [0, 30, 24, 5]
+    )  # the leads are correlated by 0.87, and each stand-in with both by 0.9
+    X = np.outer(a, np.cos(angles)) + np.outer(b, np.sin(angles))
+    X[:, 2] *= -1
+    found = sp.stand_ins(store(X), leads)
+    assert found.positions == tuple({0: (0, 3), 1: (1, 2)}[lead] for lead in leads)
+    for members, correlations in zip(found.positions, found.correlations):
+        assert_allclose(correlations, np.corrcoef(X[:, members].T)[0], atol=1e-9)
+    assert sp.stand_ins(store(X[:, :3]), leads).positions == ((1, 2),)
+
+
+def test_a_model_s_largest_term_leads():
+    X = planted()
+    model = sp.fit(X, X[:, 10] + 3 * X[:, 11], 1e-4)
+    assert {10, 11} <= set(model.used_columns)
+    assert sp.stand_ins(X, model).positions[0] == (11, 10)
+
+
+def test_chance_agrees_with_spearman_and_fisher():
+    rng = np.random.default_rng(8)
+    chance, lead = Chance(60, 10), rng.standard_normal(60).round(1)
+    others = (lead + np.linspace(0.1, 2, 40)[:, None] * rng.standard_normal((40, 60))).round(1)
+    by_rank = [stats.spearmanr(lead, other).statistic < chance.correlation for other in others]
+    tables = [stats.contingency.crosstab(lead > 0, other > 0).count for other in others]
+    by_count = [2 * stats.fisher_exact(table, "greater").pvalue > chance.level for table in tables]
+    assert chance.could_explain(lead, others).tolist() == by_rank
+    assert chance.could_explain(1.0 * (lead > 0), 1.0 * (others > 0)).tolist() == by_count
+    assert set(by_rank) == set(by_count) == {False, True}
 
 
 def test_rows_of_no_weight_do_not_count():

@@ -188,6 +188,17 @@ class Model(Printable, ReadOnlyArrays):
         return kept.sort(size, descending=True, maintain_order=True).drop("source")
 
 
+def feature_sizes(model: Model) -> Floats:
+    """Each feature's largest standardized coefficient in any class, without its sign."""
+    return np.abs(np.atleast_2d(model.coef)).max(axis=0) * model.schema.spreads
+
+
+def largest_first(model: Model) -> Indices:
+    """The selected features, ranked by `feature_sizes`."""
+    used = model.used_columns
+    return used[np.argsort(-feature_sizes(model)[used], kind="stable")]
+
+
 def load(path: str | PathLike[str], *, family: BaseFamily | None = None) -> Model:
     """Read a saved model. Code is never saved, so a family of your own must be given again as `family`."""
     return Model(**read_model(path, family))

@@ -6,6 +6,8 @@ import numpy as np
 
 from shrinkpath.arrays import Floats
 from shrinkpath.model import Model
+from shrinkpath.model.fitted import feature_sizes as feature_sizes
+from shrinkpath.model.fitted import largest_first
 from shrinkpath.report.wording import output_name
 
 MAX_OUTPUTS = 20
@@ -49,14 +51,9 @@ def n_terms(groups: list[Group]) -> int:
     return sum(len(group.terms) for group in groups)
 
 
-def feature_sizes(model: Model) -> Floats:
-    """Each feature's largest standardized coefficient in any class, without its sign."""
-    return np.abs(np.atleast_2d(model.coef)).max(axis=0) * model.schema.spreads
-
-
 def selected_by_source(model: Model) -> dict[str, list[int]]:
     """The selected features of each column that the model uses. Both are ranked by `feature_sizes`."""
-    return _by_source(model, _ranked(np.abs(np.atleast_2d(model.coef)).max(axis=0), model))
+    return _by_source(model, largest_first(model).tolist())
 
 
 def unused_sources(model: Model) -> list[str]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from shrinkpath import tables
 from shrinkpath.arrays import as_matrix, is_sparse
+from shrinkpath.model.fitted import feature_sizes, largest_first
 from shrinkpath.report.analysis import Analysis
-from shrinkpath.report.coefficients import feature_sizes
 from shrinkpath.report.scored import as_arguments, random_rows
 from shrinkpath.report.wording import number
 from shrinkpath.selection import stand_ins
@@ -38,7 +38,7 @@ def find_stand_ins(analysis: Analysis) -> StandInSets | None:
         return None
     sizes = feature_sizes(model)
     is_lead = np.zeros(len(sizes), bool)
-    is_lead[np.argsort(-sizes, kind="stable")[:MAX_LEADS]] = True
+    is_lead[largest_first(model)[:MAX_LEADS]] = True
     X, n_rows = _some_rows(as_arguments(analysis.train, "train")["X"])
     found = stand_ins(X, replace(model, coef=model.coef * is_lead))
     ranked = sorted(zip(found.positions, found.correlations), key=lambda pair: -sizes[list(pair[0])].sum())

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Mask
+from shrinkpath.arrays import Floats, Indices, Mask
 
 FALSE_ALARM = 1e-3  # the chance of naming any set among independent columns
 _COARSE = 0.25  # a column with one value in this share of its rows is judged by counting rows
@@ -26,34 +26,46 @@ class Chance:
         """The sparse columns with so few values that even a perfect match would prove nothing."""
         return (2 * n_nonzero < self.n_rows) & (_log_choose(self.n_rows, n_nonzero) < -math.log(self.level))
 
-    def could_explain(self, first: Floats, second: Floats) -> bool:
-        """Whether a high positive correlation may be an accident of columns that are far from normal.
+    def could_explain(self, lead: Floats, others: Floats) -> Mask:
+        """Which of `others` (m, n) may owe a high positive correlation with `lead` to being far from normal.
 
         One shared outlier is enough for that, so the ranks must agree too. Ranks with many ties are no
         more normal than the values, and get Fisher's exact test of which rows are high.
         """
-        (ranks, tied), (other_ranks, other_tied) = _centered_ranks(first), _centered_ranks(second)
-        if max(tied, other_tied) >= _COARSE * self.n_rows:
-            return 2 * self._overlap_tail(ranks > 0, other_ranks > 0) > self.level
-        return bool(
-            ranks @ other_ranks < self.correlation * np.linalg.norm(ranks) * np.linalg.norm(other_ranks)
-        )
+        ranks, largest_ties = _centered_ranks(np.vstack([lead, others]))
+        lengths = np.sqrt(np.vecdot(ranks, ranks))
+        is_explained = ranks[1:] @ ranks[0] < self.correlation * lengths[0] * lengths[1:]
+        is_coarse = np.maximum(largest_ties[0], largest_ties[1:]) >= _COARSE * self.n_rows
+        if is_coarse.any():
+            is_explained[is_coarse] = (
+                2 * self._overlap_tails(ranks[0] > 0, ranks[1:][is_coarse] > 0) > self.level
+            )
+        return is_explained
 
-    def _overlap_tail(self, first: Mask, second: Mask) -> float:
-        """The chance that two random sets of rows of these sizes share at least as many."""
-        n, size, other = self.n_rows, first.sum(), second.sum()
-        shared = np.arange((first & second).sum(), min(size, other) + 1)
-        ways = _log_choose(size, shared) + _log_choose(n - size, other - shared)
-        return float(np.exp(ways - _log_choose(n, other)).sum())
+    def _overlap_tails(self, lead: Mask, others: Mask) -> Floats:
+        """For each of `others`, the chance that a random set of as many rows shares as many with `lead`."""
+        n, size, sizes = self.n_rows, int(lead.sum()), others.sum(axis=1, keepdims=True)
+        overlaps = (others & lead).sum(axis=1, keepdims=True)
+        shared = np.arange(overlaps.min(), size + 1)
+        ways = _log_choose(size, shared) + _log_choose(n - size, sizes - shared)
+        return np.exp(ways - _log_choose(n, sizes)).sum(axis=1, where=shared >= overlaps)
 
 
-def _centered_ranks(values: Floats) -> tuple[Floats, int]:
-    """Ranks less their mean, with ties averaged, and the size of the largest tie."""
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - (counts + len(values)) / 2)[codes], int(counts.max())
+def _centered_ranks(columns: Floats) -> tuple[Floats, Indices]:
+    """For each of `columns` (m, n): its ranks less their mean, with ties averaged, and its largest tie."""
+    n, order = columns.shape[1], columns.argsort(axis=1)
+    ordered = np.take_along_axis(columns, order, axis=1)
+    is_new = np.ones(columns.shape, bool)
+    is_new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(is_new)  # of the runs of equal values, with the columns laid end to end
+    counts = np.diff(starts, append=is_new.size)
+    ranks = np.empty(columns.shape)
+    np.put_along_axis(ranks, order, (starts % n + (counts - n) / 2).repeat(counts).reshape(-1, n), axis=1)
+    return ranks, counts.repeat(counts).reshape(-1, n).max(axis=1)
 
 
 def _log_choose(n: int, k: np.ndarray) -> Floats:
+    """Minus infinity for a k below 0 or above n."""
     from scipy.special import gammaln
 
     return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))

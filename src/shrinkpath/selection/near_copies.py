@@ -13,6 +13,7 @@ from shrinkpath.design import Design, Scaling, make_design
 from shrinkpath.display import Printable, Summary
 from shrinkpath.errors import InputError
 from shrinkpath.model import Model
+from shrinkpath.model.fitted import largest_first
 from shrinkpath.path.columns import listed, names_and_sources, positions
 from shrinkpath.path.problem import require_in_memory
 from shrinkpath.runtime import checkpoint
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 MIN_CORRELATION = 0.9
 _BLOCK_CELLS = 2**22  # correlations held at a time
+_TILE_CELLS = 2**19  # of X, copied at a time
+_TIE = 1e-12  # correlations this close are equal
 _SLACK = 1e-3  # the search is in single precision, and what it finds is then measured exactly
 _FAR = 10.0  # a sparse column whose mean is this many spreads from zero is all but full
 
@@ -70,7 +73,8 @@ def stand_ins(
     """The sets of columns that are correlated, in either direction, by `min_correlation` and beyond chance.
 
     X is an array, a sparse matrix or a frame of predictors. `selected` keeps to the sets around some
-    columns: their names or positions, or a fitted model, which then also encodes the frame.
+    columns: their names or positions, or a fitted model, which then also encodes the frame. Of two selected
+    columns that are near-copies, the first named leads, or the model's larger.
     """
     min_correlation = number_above(min_correlation, "min_correlation", 0, 1)
     require_in_memory(X, "stand_ins")
@@ -90,16 +94,17 @@ def stand_ins(
     if isinstance(selected, Model):
         if selected.schema.n_features != len(names):
             raise InputError(f"X has {len(names)} columns, but the model has {selected.schema.n_features}.")
-        selected = selected.used_columns
+        selected = largest_first(selected)
     leads = None if selected is None else positions(selected, "selected", names, sources)
     search = Search(make_design(X, encoding and names), as_weights(weights, X.shape[0]), min_correlation)
     return search.sets(names, sources, leads)
 
 
 class Search:
-    """Each lead in turn gathers its near-copies among the columns that are in no set yet.
+    """Each lead in turn gathers its near-copies, and takes from earlier leads those that it matches better.
 
-    Linking the copies of copies too would chain a whole spectrum into one set.
+    A column that has been gathered no longer leads: linking the copies of copies too would chain a whole
+    spectrum into one set.
     """
 
     def __init__(self, design: Design, weights: Floats, min_correlation: float = MIN_CORRELATION) -> None:
@@ -107,31 +112,35 @@ class Search:
         self.scaling = Scaling.from_moments(*design.column_moments(weights), center=True)
         self.weights, self.chance = weights[self.rows], Chance(len(self.rows), design.n_columns)
         self.threshold = max(min_correlation, self.chance.correlation)
-        self.is_free = (self.scaling.inverses > 0) & (len(self.rows) > 2)
+        self.may_join = (self.scaling.inverses > 0) & (len(self.rows) > 2)
+        # For each column, the lead that it has joined, and its correlation with that lead.
+        self.owners, self.matches = np.full(design.n_columns, -1), np.zeros(design.n_columns)
         self.shifts: Floats | None = None
         self.unit = self._sparse_unit_columns() if is_sparse(self.X) else self._dense_unit_columns()
 
     def sets(
         self, names: Sequence[str], sources: Sequence[str], leads: Sequence[int] | None = None
     ) -> StandIns:
-        found: list[dict[int, float]] = []
         order = self._closest_first() if leads is None else np.array(leads, dtype=np.intp)
+        source_of = np.array(sources, dtype=object)
+        found: dict[int, list[int]] = {}
         for lead, candidates in self._candidates(order):
+            self.may_join[lead], found[lead] = False, [lead]
             # The levels of one categorical column are correlated by construction.
-            others = [j for j in candidates.tolist() if sources[j] != sources[lead]]
-            if others and (copies := self._confirmed(lead, others)):
-                found.append({lead: 1.0} | copies)
-                self.is_free[list(found[-1])] = False
+            self._gather(lead, candidates[source_of[candidates] != sources[lead]])
+        for j in np.flatnonzero(self.owners >= 0).tolist():
+            found[self.owners[j]].append(j)
+        sets = [members for members in found.values() if len(members) > 1]
         return StandIns(
-            tuple(tuple(names[j] for j in members) for members in found),
-            tuple(tuple(members) for members in found),
-            tuple(tuple(members.values()) for members in found),
+            tuple(tuple(names[j] for j in members) for members in sets),
+            tuple(tuple(members) for members in sets),
+            tuple((1.0, *self.matches[members[1:]].tolist()) for members in sets),
             self.threshold,
         )
 
     def _closest_first(self) -> Indices:
         """The columns that have a near-copy. The closest lead, or a looser neighbour could part them."""
-        closest = np.zeros(len(self.is_free))
+        closest = np.zeros(len(self.owners))
         for block in self._blocks(np.arange(len(closest))):
             first = block[0]  # earlier columns have met these already
             sizes = self._correlation_sizes(block, first)
@@ -142,20 +151,26 @@ class Search:
         return order[: np.count_nonzero(closest >= self.threshold - _SLACK)]
 
     def _candidates(self, leads: Indices) -> Iterator[tuple[int, Indices]]:
+        """Each column that can still lead when its turn comes, and the columns that it may gather."""
         for block in self._blocks(leads):
-            for lead, is_near in zip(
-                block.tolist(), self._correlation_sizes(block) >= self.threshold - _SLACK
-            ):
-                if self.is_free[lead]:
-                    yield lead, np.flatnonzero(is_near & self.is_free)
+            for lead, sizes in zip(block.tolist(), self._correlation_sizes(block)):
+                if self._may_lead(lead):
+                    near = np.flatnonzero(sizes >= self.threshold - _SLACK)
+                    yield (
+                        lead,
+                        near[self.may_join[near] & (sizes[near] > np.abs(self.matches[near]) - _SLACK)],
+                    )
+
+    def _may_lead(self, columns: Any) -> Any:
+        return self.may_join[columns] & (self.owners[columns] < 0)
 
     def _blocks(self, columns: Indices) -> Iterator[Indices]:
         """Those that are in no set yet, a few at a time."""
-        step = max(1, _BLOCK_CELLS // len(self.is_free))
+        step = max(1, _BLOCK_CELLS // len(self.owners))
         for start in range(0, len(columns), step):
             checkpoint()
             block = columns[start : start + step]
-            if len(block := block[self.is_free[block]]):
+            if len(block := block[self._may_lead(block)]):
                 yield block
 
     def _correlation_sizes(self, block: Indices, first: int = 0) -> np.ndarray:
@@ -166,24 +181,30 @@ class Search:
         products[np.arange(len(block)), block - first] = 0
         return np.asarray(np.abs(products, out=products))
 
-    def _confirmed(self, lead: int, others: list[int]) -> dict[int, float]:
-        column, copies = self._column(lead), {}
-        for j in others:
-            other = self._column(j)
-            correlation = float(np.clip((column * other) @ self.weights, -1, 1))
-            is_near = abs(correlation) >= self.threshold - 1e-12
-            if is_near and not self.chance.could_explain(column, np.sign(correlation) * other):
-                copies[j] = correlation
-        return copies
+    def _gather(self, lead: int, candidates: Indices) -> None:
+        """Measure the candidates exactly, and give the lead those that pass."""
+        step = max(1, _TILE_CELLS // len(self.rows))
+        for start in range(0, len(candidates), step):
+            checkpoint()
+            others = candidates[start : start + step]
+            columns = self._standardized(np.append(lead, others))
+            correlations = np.clip(columns[1:] @ (columns[0] * self.weights), -1, 1)
+            needed = np.maximum(self.threshold - _TIE, np.abs(self.matches[others]) + _TIE)
+            near = np.flatnonzero(np.abs(correlations) >= needed)
+            aligned = columns[1 + near] * np.sign(correlations[near, None])
+            copies = near[~self.chance.could_explain(columns[0], aligned)]
+            self.owners[others[copies]], self.matches[others[copies]] = lead, correlations[copies]
 
-    def _column(self, j: int) -> Floats:
-        values = self.X[:, [j]].toarray()[:, 0] if is_sparse(self.X) else self.X[:, j]
-        return np.asarray((values[self.rows] - self.scaling.means[j]) * self.scaling.inverses[j])
+    def _standardized(self, columns: Indices) -> Floats:
+        """(columns, rows)"""
+        values = self.X[:, columns].T.toarray() if is_sparse(self.X) else self.X.T[columns]
+        centered = values.take(self.rows, axis=1) - self.scaling.means[columns, None]
+        return np.asarray(centered * self.scaling.inverses[columns, None])
 
     def _dense_unit_columns(self) -> np.ndarray:
         """Columns whose products are their correlations."""
-        unit = np.empty((len(self.rows), len(self.is_free)), np.float32)
-        step = max(1, _BLOCK_CELLS // 8 // unit.shape[1])
+        unit = np.empty((len(self.rows), len(self.owners)), np.float32)
+        step = max(1, _TILE_CELLS // unit.shape[1])
         for start in range(0, len(unit), step):
             span = slice(start, start + step)
             tile = (self.X[self.rows[span]] - self.scaling.means) * self.scaling.inverses
@@ -194,7 +215,7 @@ class Search:
         """The same, but for the products of their `shifts`, which would fill the matrix if subtracted."""
         unit, (means, inverses) = self.X[self.rows].tocsc(), self.scaling.transform
         counts = np.diff(unit.indptr)
-        self.is_free &= ~self.chance.is_too_rare(counts)
+        self.may_join &= ~self.chance.is_too_rare(counts)
         removed = means * (self.scaling.far_from_zero(_FAR) & (counts == len(self.rows)))
         unit.data = (unit.data - removed.repeat(counts)) * inverses.repeat(counts)
         unit.data *= np.sqrt(self.weights)[unit.indices]
