@@ -4,7 +4,7 @@ The estimators are dataclasses, so that each parameter is declared once and stil
 that scikit-learn inspects.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -18,7 +18,7 @@ from shrinkpath.errors import InputError, suggestion
 from shrinkpath.estimators.engine import Solution
 from shrinkpath.model.products import slopes_times_rows
 from shrinkpath.path.columns import listed
-from shrinkpath.path.options import Options
+from shrinkpath.path.options import Options, check_lambdas
 
 _TIGHTEST = 1e-9  # scikit-learn's users ask for tol=1e-15 or 0 to mean "as exact as you can"
 
@@ -57,17 +57,26 @@ class LinearEstimator(BaseEstimator):
         return y if several or y.ndim == 1 else column_or_1d(y, warn=True)  # type: ignore[no-any-return]
 
     def _options(self, **further: Any) -> dict[str, Any]:
-        """The engine's options. `tol` and `max_iter` can ask more of it than its defaults do, never less."""
-        given = vars(self)
+        """The engine's options."""
         options = {"intercept": self.fit_intercept, "standardize": self.standardize, **further}
+        return options | self._column_options() | self._solver_options()
+
+    def _column_options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {}
         for name in ("penalty_factor", "lower", "upper"):
-            if (value := given[name]) is not None:
-                is_keyed = isinstance(value, Mapping) or hasattr(value, "items")
-                options[name] = {self._place(k, name): v for k, v in value.items()} if is_keyed else value
+            if hasattr(value := getattr(self, name), "items"):
+                options[name] = {self._position(key, name): number for key, number in value.items()}
+            elif value is not None:
+                options[name] = value
         if self.unpenalized is not None:
-            options["unpenalized"] = [self._place(key, "unpenalized") for key in listed(self.unpenalized)]
-        if given.get("positive"):
+            options["unpenalized"] = [self._position(key, "unpenalized") for key in listed(self.unpenalized)]
+        if getattr(self, "positive", False):
             options["lower"] = 0.0
+        return options
+
+    def _solver_options(self) -> dict[str, Any]:
+        """`tol` and `max_iter` can ask more of the engine than its defaults do, never less."""
+        given, options = vars(self), {}
         if (tol := given.get("tol", Options.tol)) != Options.tol:
             is_valid = isinstance(tol, Real) and float(tol) >= 0
             options["tol"] = min(max(tol, _TIGHTEST), Options.tol) if is_valid else tol
@@ -77,7 +86,7 @@ class LinearEstimator(BaseEstimator):
             options["n_jobs"] = given["n_jobs"]
         return options
 
-    def _place(self, key: Any, option: str) -> Any:
+    def _position(self, key: Any, option: str) -> Any:
         """The engine is given arrays, so a frame's column names become positions."""
         if not isinstance(key, str) or not hasattr(self, "feature_names_in_"):
             return key
@@ -116,6 +125,18 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
     return per_row(np.asarray(sample_weight), "sample_weight", n_rows)
+
+
+def weight_keywords(weights: Any) -> dict[str, Any]:
+    """For a scorer, which need not take weights if there are none."""
+    return {} if weights is None else {"sample_weight": weights}
+
+
+def check_alphas(given: Any, name: str) -> Floats:
+    alphas = check_lambdas(given, name)
+    if alphas is None:
+        raise InputError(f"{name} must hold numbers, 0 or more, not None.")
+    return alphas
 
 
 def targets_of(y: np.ndarray) -> np.ndarray:

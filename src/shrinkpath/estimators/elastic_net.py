@@ -6,14 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from sklearn.base import MultiOutputMixin
 
 from shrinkpath.arrays import Floats
 from shrinkpath.errors import InputError
-from shrinkpath.estimators.base import LeastSquaresRegressor, read_weights, targets_of
+from shrinkpath.estimators.base import LeastSquaresRegressor, check_alphas, read_weights, targets_of
 from shrinkpath.estimators.engine import Engine, Solution, solve
 from shrinkpath.estimators.search import best_candidate, check_l1_ratios, splits_of
 from shrinkpath.kernels.penalty import L1, L2, LOWER, UPPER
-from shrinkpath.path.options import MOST_LAMBDAS, check_lambdas, check_share
+from shrinkpath.path.options import MOST_LAMBDAS, check_share
 from shrinkpath.path.tracing import Tracer
 from shrinkpath.solver import PathSolver
 
@@ -21,7 +22,7 @@ _SMALLEST_ALPHA = 1e-15  # the whole automatic grid, where no column would ever 
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _SparseRegressor(LeastSquaresRegressor):
+class _ElasticNetRegressor(LeastSquaresRegressor):
     positive: bool = False
     tol: float = 1e-4
     max_iter: int = 1000
@@ -42,14 +43,9 @@ class _SparseRegressor(LeastSquaresRegressor):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _OnePenalty(_SparseRegressor):
+class _OnePenalty(MultiOutputMixin, _ElasticNetRegressor):
     precompute: Any = False
     warm_start: bool = False
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit each column of y on its own. The input is checked whatever `check_input` says."""
@@ -57,8 +53,9 @@ class _OnePenalty(_SparseRegressor):
         if not (isinstance(self.alpha, Real) and 0 <= float(self.alpha) < np.inf):
             raise InputError(f"alpha must be one finite number, 0 or more, not {self.alpha!r}.")
         l1_ratio, fits = check_share(self.l1_ratio, "l1_ratio"), []
+        weights, options = read_weights(sample_weight, X.shape[0]), self._options()
         for target in targets_of(y):
-            engine = Engine(X, target, read_weights(sample_weight, X.shape[0]), self._options())
+            engine = Engine(X, target, weights, options)
             with engine.working():
                 fits.append(_solve_with_gap(engine.tracer(l1_ratio), float(self.alpha)))
         self._keep_with_gaps(fits, y)
@@ -66,7 +63,7 @@ class _OnePenalty(_SparseRegressor):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _TunedPenalty(_SparseRegressor):
+class _TunedPenalty(_ElasticNetRegressor):
     eps: float = 1e-3
     alphas: Any = 100
     cv: Any = None
@@ -83,7 +80,7 @@ class _TunedPenalty(_SparseRegressor):
         given = self._given_grid(l1_ratios)
         count = self.alphas if given is None else len(given)
         with engine.working():
-            resampling = engine.divide(splits_of(self, X, y, groups), count)
+            resampling = engine.set_folds(splits_of(self, X, y, groups), count)
             tracers = [engine.tracer(l1_ratio, count) for l1_ratio in l1_ratios]
             grids = np.array([self._grid(tracer) if given is None else given for tracer in tracers])
 
@@ -103,7 +100,7 @@ class _TunedPenalty(_SparseRegressor):
 
     def _given_grid(self, l1_ratios: list[float]) -> Floats | None:
         if self.alphas is not None and not isinstance(self.alphas, Integral):
-            return np.sort(check_lambdas(self.alphas, "alphas"))[::-1].copy()  # type: ignore[arg-type]
+            return np.sort(check_alphas(self.alphas, "alphas"))[::-1].copy()
         if self.alphas is None or not 1 <= int(self.alphas) <= MOST_LAMBDAS:
             raise InputError(f"alphas must be a list, or a count up to {MOST_LAMBDAS:,}, not {self.alphas}.")
         if not (isinstance(self.eps, Real) and 0 < self.eps < np.inf):

@@ -34,6 +34,7 @@ class Engine:
         self.options = Options.checked({**options, "weights": weights})
         self.problem = prepare_in_memory(X, y, self.options)
         self.total_weight = float(X.shape[0] if weights is None else weights.sum())
+        self.splits: list[Split] = []
         self.resampling: MemoryResampling | None = None
 
     def working(self) -> working:
@@ -45,8 +46,8 @@ class Engine:
         loss = self.problem.loss(n_lambdas) if resampling is None else resampling.loss(fold, n_lambdas)
         return Tracer(loss, self.problem.penalty(options), options)
 
-    def divide(self, splits: list[Split], n_lambdas: int) -> MemoryResampling:
-        """Set the folds. For least squares this may take the only pass over X that all their fits need."""
+    def set_folds(self, splits: list[Split], n_lambdas: int) -> MemoryResampling:
+        """For least squares this may take the only pass over X that all their fits need."""
         problem = self.problem
         folds = make_folds(splits, n_rows=problem.n_rows, weights=problem.sample.weights)
         self.splits = splits
@@ -60,7 +61,7 @@ class Engine:
         return self.resampling.map(function, range(len(self.splits)))
 
     def fold_path(self, fold: int, l1_ratio: float, lambdas: Floats) -> Coefficients:
-        return follow(self.tracer(l1_ratio, len(lambdas), fold), lambdas, f" in fold {fold}").coefficients
+        return solve_path(self.tracer(l1_ratio, len(lambdas), fold), lambdas, f" in fold {fold}").coefficients
 
     def training_weight(self, fold: int) -> float:
         """What divides a penalty on the summed loss, to make it one on the fold's mean loss."""
@@ -70,7 +71,7 @@ class Engine:
         return weight
 
 
-def follow(tracer: Tracer, lambdas: Floats, where: str = "") -> Trace:
+def solve_path(tracer: Tracer, lambdas: Floats, where: str = "") -> Trace:
     """The solutions at these penalties, in their order, with a warning if any is not certified."""
     distinct, order = decreasing(lambdas)
     expect(1)
@@ -82,5 +83,5 @@ def follow(tracer: Tracer, lambdas: Floats, where: str = "") -> Trace:
 
 
 def solve(tracer: Tracer, lam: float) -> Solution:
-    trace = follow(tracer, np.array([lam]))
+    trace = solve_path(tracer, np.array([lam]))
     return Solution(trace.coefficients.dense()[..., 0], trace.coefficients.intercepts[0], float(trace.kkt[0]))

@@ -12,11 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from shrinkpath import families
 from shrinkpath.arrays import Floats, Matrix
 from shrinkpath.errors import InputError
-from shrinkpath.estimators.base import LinearEstimator, read_weights
+from shrinkpath.estimators.base import LinearEstimator, check_alphas, read_weights
 from shrinkpath.estimators.search import check_l1_ratios
 from shrinkpath.model import Model
 from shrinkpath.path import fit
-from shrinkpath.path.options import check_lambdas
 from shrinkpath.tuning import cross_validate
 from shrinkpath.tuning.curve import require_rule
 
@@ -95,7 +94,7 @@ class GLMRegressor(_AnyFamily):
         strata: Any = None,
     ) -> Self:
         X, y, options = self._read(X, y, sample_weight, offset=offset, exposure=exposure, strata=strata)
-        if (alphas := check_lambdas(self.alpha, "alpha")) is None or len(alphas) > 1:
+        if len(alphas := check_alphas(self.alpha, "alpha")) > 1:
             raise InputError("alpha must be one number. Use GLMRegressorCV to choose among several.")
         self._keep(fit(X, y, alphas[0], l1_ratio=self.l1_ratio, relax=self.relax, **options))
         return self

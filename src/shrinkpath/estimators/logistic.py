@@ -15,7 +15,7 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted
 
 from shrinkpath.arrays import Floats, Matrix, as_floats, as_weights, is_sparse
 from shrinkpath.errors import InputError
-from shrinkpath.estimators.base import LinearEstimator, read_weights
+from shrinkpath.estimators.base import LinearEstimator, read_weights, weight_keywords
 from shrinkpath.estimators.engine import Engine, solve
 from shrinkpath.estimators.search import FoldScorer, best_candidate, check_l1_ratios, splits_of
 from shrinkpath.path.options import MOST_LAMBDAS, check_share
@@ -152,18 +152,17 @@ class LogisticRegressionCV(_Logistic):
             return [scorer(fold, path) for path in paths], stacked
 
         with engine.working():
-            engine.divide(splits_of(self, X, y, groups, self._default_folds(engine)), len(Cs))
+            engine.set_folds(splits_of(self, X, y, groups, self._default_folds(engine)), len(Cs))
             scores, paths = map(np.array, zip(*engine.each_fold(try_fold)))
             paths = np.moveaxis(paths, 4, 2)  # (folds, l1_ratios, Cs, K, p + 1)
             C, l1_ratio = self._choose(engine, scores, paths, np.array(l1_ratios))
         self.l1_ratios_ = np.array([None] if self._has_no_ratios() else l1_ratios)
-        self._report(scores, paths if self.fit_intercept else paths[..., :-1], C, l1_ratio)
+        self._keep_search(scores, paths if self.fit_intercept else paths[..., :-1], C, l1_ratio)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By `scoring`."""
-        keywords = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(get_scorer(self._scoring())(self, X, y, **keywords))
+        return float(get_scorer(self._scoring())(self, X, y, **weight_keywords(sample_weight)))
 
     def _default_folds(self, engine: Engine) -> int:
         """Five, unless no class has that many rows, which the stratified splitter would refuse."""
@@ -198,7 +197,7 @@ class LogisticRegressionCV(_Logistic):
         self.coef_, self.intercept_, self.kkt_ = mean[:, :-1], mean[:, -1], np.nan
         return float(self.Cs_[places].mean()), float(l1_ratios[ratios].mean())
 
-    def _report(self, scores: Floats, paths: Floats, C: float, l1_ratio: float) -> None:
+    def _keep_search(self, scores: Floats, paths: Floats, C: float, l1_ratio: float) -> None:
         attributes: tuple[Any, ...] = C, l1_ratio, scores, paths, np.ones(scores.shape, int)
         if self.use_legacy_attributes:
             # Keyed by class, with C before l1_ratio, and no axis for the latter unless some were given.

@@ -4,25 +4,26 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
 from shrinkpath.arrays import Floats, Matrix
 from shrinkpath.errors import InputError
-from shrinkpath.estimators.base import LeastSquaresRegressor, read_weights, targets_of
-from shrinkpath.estimators.engine import Engine, Solution, Split, follow, solve
+from shrinkpath.estimators.base import (
+    LeastSquaresRegressor,
+    check_alphas,
+    read_weights,
+    targets_of,
+    weight_keywords,
+)
+from shrinkpath.estimators.engine import Engine, Solution, Split, solve, solve_path
 from shrinkpath.estimators.search import FoldScorer, mean_over_folds, splits_of
-from shrinkpath.path.options import check_lambdas
 from shrinkpath.path.tracing import Tracer
-from shrinkpath.tuning.leave_one_out import Smoother, obstacle, ridge_tracer
+from shrinkpath.tuning.leave_one_out import obstacle
+from shrinkpath.tuning.smoother import Smoother
 
 
-class _RidgeRegressor(LeastSquaresRegressor):
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
+class _RidgeRegressor(MultiOutputMixin, LeastSquaresRegressor):
     def _engine(self, X: Matrix, y: np.ndarray, weights: Floats | None) -> Engine:
         family = "gaussian" if y.size == len(y) else "mgaussian"
         return Engine(X, y, weights, self._options(family=family, l1_ratio=0.0))
@@ -44,16 +45,16 @@ class Ridge(_RidgeRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._read_X(X, fitting=True), self._read_y(y, several=True)
-        alphas, targets = _check_alphas(self.alpha, "alpha"), targets_of(y)
+        alphas, targets = check_alphas(self.alpha, "alpha"), targets_of(y)
         if len(alphas) not in (1, len(targets)):
             raise InputError(f"alpha has {len(alphas)} values, but y has {len(targets)} targets.")
         if self.positive or self.lower is not None or self.upper is not None:
             tasks = list(zip(targets, np.broadcast_to(alphas, len(targets))[:, None]))
         else:
             tasks = [(y, alphas)]  # the targets share one decomposition
-        solutions = []
+        weights, solutions = read_weights(sample_weight, X.shape[0]), []
         for target, own_alphas in tasks:
-            engine = self._engine(X, target, read_weights(sample_weight, X.shape[0]))
+            engine = self._engine(X, target, weights)
             with engine.working():
                 solutions.append(_solve_each(engine.tracer(0.0), own_alphas / engine.total_weight))
         self._keep(solutions, y)
@@ -76,7 +77,7 @@ class RidgeCV(_RidgeRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty, and refit on all rows. `groups` goes to the splitter `cv`."""
         X, y = self._read_X(X, fitting=True), self._read_y(y, several=True)
-        alphas, weights = _check_alphas(self.alphas, "alphas"), read_weights(sample_weight, X.shape[0])
+        alphas, weights = check_alphas(self.alphas, "alphas"), read_weights(sample_weight, X.shape[0])
         engine = self._engine(X, y, weights)
         with engine.working():
             if self.cv is None:
@@ -96,13 +97,13 @@ class RidgeCV(_RidgeRegressor):
         for name in ("store_cv_results", "alpha_per_target"):
             if getattr(self, name):
                 raise InputError(f"cv!=None and {name}=True are incompatible. Drop one of them.")
-        engine.divide(splits, len(alphas))
+        engine.set_folds(splits, len(alphas))
         scorer = FoldScorer(self, self.scoring or "r2", engine, y, engine.options.weights)
-        scores = np.array(
-            engine.each_fold(
-                lambda fold: scorer(fold, engine.fold_path(fold, 0.0, alphas / engine.training_weight(fold)))
-            )
-        )
+
+        def score(fold: int) -> Floats:
+            return scorer(fold, engine.fold_path(fold, 0.0, alphas / engine.training_weight(fold)))
+
+        scores = np.array(engine.each_fold(score))
         return engine.tracer(0.0), mean_over_folds(scores)[None]
 
     def _leave_one_out(self, engine: Engine, alphas: Floats, y: np.ndarray) -> tuple[Tracer, Floats]:
@@ -110,37 +111,37 @@ class RidgeCV(_RidgeRegressor):
         problem, targets = engine.problem, targets_of(y)
         if reason := obstacle(problem):
             raise InputError(f"RidgeCV(cv=None) cannot take {reason}. Give it folds, such as cv=5.")
-        tracer = ridge_tracer(problem)
+        smoother = Smoother(problem)
         weights = problem.sample.weights * engine.total_weight
         is_stored = self.store_cv_results or self.scoring is not None
         results = np.empty((len(y) if is_stored else 0, len(targets), len(alphas)))
 
         def add_up(rows: slice, residuals: Floats) -> Floats:
-            np.nan_to_num(residuals, copy=False)  # rows of no weight
+            residuals[weights[rows] == 0] = 0
             squares = residuals**2 * weights[rows, None, None]
             if is_stored:
                 results[rows] = squares if self.scoring is None else targets.T[rows, :, None] - residuals
             return squares.sum(axis=0)  # type: ignore[no-any-return]
 
-        totals = Smoother(problem, tracer).map(add_up, alphas / engine.total_weight, "summed")
+        totals = smoother.map(add_up, alphas / engine.total_weight, "summed")
         if self.store_cv_results:
             self.cv_results_ = results[:, 0] if y.ndim == 1 else results
         if self.scoring is not None:
-            return tracer, self._score_predictions(results, y, engine.options.weights)
+            return smoother.tracer, self._score_predictions(results, y, engine.options.weights)
         scores = -np.sum(totals, axis=0) / len(y)
-        return tracer, scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
+        return smoother.tracer, scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
 
     def _score_predictions(self, predictions: Floats, y: np.ndarray, weights: Floats | None) -> Floats:
-        scorer, keywords = (
-            check_scoring(self, self.scoring),
-            {} if weights is None else {"sample_weight": weights},
-        )
-        by_target = predictions.transpose(1, 2, 0)
+        """`predictions` is (n, targets, alphas)."""
+        scorer = check_scoring(self, self.scoring)
+
+        def at_each_alpha(predicted: Floats, truth: np.ndarray) -> list[float]:
+            by_alpha = np.moveaxis(predicted, -1, 0)
+            return [scorer(_Echo(), one, truth, **weight_keywords(weights)) for one in by_alpha]
+
         if self.alpha_per_target or y.ndim == 1:
-            pairs = list(zip(by_target, targets_of(y)))
-        else:
-            pairs = [(predictions.transpose(2, 0, 1), y)]
-        return np.array([[scorer(_Echo(), one, truth, **keywords) for one in each] for each, truth in pairs])
+            return np.array(list(map(at_each_alpha, predictions.swapaxes(0, 1), targets_of(y))))
+        return np.array([at_each_alpha(predictions, y)])
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -150,17 +151,10 @@ class _Echo(RegressorMixin, BaseEstimator):
         return X
 
 
-def _check_alphas(given: Any, name: str) -> Floats:
-    alphas = check_lambdas(given, name)
-    if alphas is None:
-        raise InputError(f"{name} must hold numbers, 0 or more, not None.")
-    return alphas
-
-
 def _solve_each(tracer: Tracer, lambdas: Floats) -> Solution:
     """At one penalty for all targets, or at each target's own."""
     if len(lambdas) == 1:
         return solve(tracer, lambdas[0])
-    trace = follow(tracer, lambdas)
+    trace = solve_path(tracer, lambdas)
     own = (trace.coefficients.rows(slice(k, k + 1)).dense()[k, :, 0] for k in range(len(lambdas)))
     return Solution(np.array(list(own)), trace.coefficients.intercepts.diagonal(), float(trace.kkt.max()))

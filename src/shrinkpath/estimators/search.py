@@ -11,6 +11,7 @@ from sklearn.model_selection import check_cv
 
 from shrinkpath.arrays import Floats, Matrix, is_sparse
 from shrinkpath.errors import InputError
+from shrinkpath.estimators.base import weight_keywords
 from shrinkpath.estimators.engine import Engine, Split
 from shrinkpath.model.metrics import resolve_metric
 from shrinkpath.path.coefficients import Coefficients
@@ -70,13 +71,8 @@ class FoldScorer:
     """An estimator's `scoring` on a fold's test rows, for every model of a path. Higher is better."""
 
     def __init__(self, estimator: Any, scoring: Any, engine: Engine, y: np.ndarray, weights: Any) -> None:
-        self.estimator, self.scoring, self.engine, self.y, self.weights = (
-            estimator,
-            scoring,
-            engine,
-            y,
-            weights,
-        )
+        self.estimator, self.scoring, self.engine = estimator, scoring, engine
+        self.y, self.weights = y, weights
         family = engine.options.family
         self.score: Callable[[Coefficients, Split], Floats] = self._by_scikit_learn
         if scoring == "r2":
@@ -117,7 +113,7 @@ class FoldScorer:
         vars(candidate).pop("feature_names_in_", None)
         candidate.scoring = None
         scorer = check_scoring(candidate, self.scoring)
-        keywords = {} if self.weights is None else {"sample_weight": self.weights[test]}
+        keywords = weight_keywords(None if self.weights is None else self.weights[test])
         scores = []
         for slopes, intercepts in zip(path.dense().transpose(2, 0, 1), path.intercepts):
             is_flat = len(slopes) == 1 and not is_classifier(candidate)
