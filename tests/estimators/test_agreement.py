@@ -43,6 +43,22 @@ def assert_same(ours, theirs, name, atol):
         np.testing.assert_array_equal(ours, theirs, err_msg=name)
 
 
+def centered_intercepts(fitted, name, value):
+    """A multinomial's intercepts are fixed only up to a common shift, along which scikit-learn's can drift."""
+    if (
+        name not in ("intercept_", "coefs_paths_")
+        or len(getattr(fitted, "classes_", ())) < 3
+        or not fitted.fit_intercept
+    ):
+        return value
+    if name == "intercept_":
+        return value - value.mean()
+    is_by_class = isinstance(value, dict)
+    paths = np.stack(list(value.values()), axis=-2) if is_by_class else value.copy()
+    paths[..., -1] -= paths[..., -1].mean(axis=-1, keepdims=True)
+    return dict(zip(value, np.moveaxis(paths, -2, 0))) if is_by_class else paths
+
+
 def fitted_twin(name, parameters, X, y, weights=None):
     twin = getattr(linear_model, name)(**versions.translated(name, parameters, y, weights))
     return twin.fit(X, y, sample_weight=weights)
@@ -52,7 +68,7 @@ def agree(name, parameters, X, y, weights, atol=1e-7, storage=np.asarray):
     ours = getattr(estimators, name)(**parameters).fit(storage(X), y, sample_weight=weights)
     theirs = fitted_twin(name, parameters, X, y, weights)
     for attribute, value in versions.fitted_attributes(theirs).items():
-        assert_same(getattr(ours, attribute), value, attribute, atol)
+        assert_same(getattr(ours, attribute), centered_intercepts(theirs, attribute, value), attribute, atol)
     for method in ("predict", "predict_proba", "predict_log_proba", "decision_function"):
         if hasattr(theirs, method):
             assert_same(getattr(ours, method)(storage(X)), getattr(theirs, method)(X), method, 10 * atol)
