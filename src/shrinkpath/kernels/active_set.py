@@ -5,7 +5,7 @@ in one step. A round takes that step, stopping to drop any coefficient that reac
 lets in the coefficients that violate optimality, each by one coordinate update.
 
 A ridge term changes with λ, so the factor remembers the one that each row was built with. While that is near
-the true one, the step is a good approximate one, and rounds refine it.
+the true one, it preconditions conjugate gradients.
 """
 
 import math
@@ -14,7 +14,15 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.arrays import Floats, Indices, Mask, aligned
-from shrinkpath.kernels.cholesky import MOST_AT_ONCE, SPARE_ROWS, backward, forward, remove_row, start_rows
+from shrinkpath.kernels.cholesky import (
+    MOST_AT_ONCE,
+    SPARE_ROWS,
+    backward,
+    compensate,
+    forward,
+    remove_row,
+    start_rows,
+)
 from shrinkpath.kernels.jit import inner, kernel
 from shrinkpath.kernels.penalty import (
     L1,
@@ -32,10 +40,12 @@ from shrinkpath.kernels.vectors import add_multiple, copy, dot, dots_4, subtract
 
 WORK_LIMIT = 1.5e9  # multiplications in one call, so that Ctrl-C is heard
 _LARGE = 48  # rows of a factor from which reading it is the main cost
-_N_SCRATCH = 9
-_PULL, _SYNCED, _STEP, _HALF_SOLVED, _FORCE, _COSINES, _SINES, _LAST_COEF, _LAST_PULL = range(_N_SCRATCH)
-_N_COUNTERS = 5
-_SIZE, _REFINEMENTS, _ROUNDS, _WORK, _WEAK_PIVOTS = range(_N_COUNTERS)
+_N_SCRATCH = 10
+_PULL, _SYNCED, _FORCE, _LAST_COEF, _LAST_PULL, _EXCESS, _STEP, _HALF_SOLVED, _COSINES, _SINES = range(
+    _N_SCRATCH
+)
+_N_COUNTERS = 6
+_SIZE, _REFINEMENTS, _ROUNDS, _WORK, _WEAK_PIVOTS, _IS_SETTLED = range(_N_COUNTERS)
 
 
 class Goal(NamedTuple):
@@ -146,17 +156,19 @@ def _sync_pulls(gram: Floats, factor: Factor, coefs: Floats) -> None:
 
 
 @inner
-def _sync_after_step(gram: Floats, factor: Factor, table: Floats, lam: float, coefs: Floats) -> None:
-    """The same, reading only the rows that the factor lacks: the step has balanced the pulls on the others."""
+def _sync_after_step(gram: Floats, factor: Factor, coefs: Floats) -> None:
+    """The same, reading only the rows that the factor lacks: the step has used up the force on the others."""
     scratch, holds, ridge = factor.scratch, factor.holds, factor.ridge
     pulls, synced, moves, size = scratch[_PULL], scratch[_SYNCED], scratch[_STEP], len(coefs)
     for c in range(size):
         moves[c] = coefs[c] - synced[c]
+    for row, c in enumerate(factor.order[: factor.counters[_SIZE]]):
+        pulls[c] += ridge[c] * moves[c] - scratch[_FORCE, row]
     waiting, a, b, c = 0, 0, 0, 0
     for d in range(size):
         if holds[d]:
-            pulls[d] = ridge[d] * moves[d] - net_pull(0.0, synced[d], table, d, lam)
-        elif waiting < 3:
+            continue
+        if waiting < 3:
             a, b, c, waiting = b, c, d, waiting + 1
         else:
             da, db, dc, dd = dots_4((gram[a], gram[b], gram[c], gram[d]), moves, size)
@@ -283,13 +295,26 @@ def _match_active(gram: Floats, factor: Factor, table: Floats, aim: _Aim, coefs:
 
 
 @inner
-def _step_on_signs(factor: Factor, table: Floats, lam: float, coefs: Floats) -> None:
-    lower, scratch = factor.lower, factor.scratch
+def _find_force(factor: Factor, table: Floats, aim: _Aim, share: float, coefs: Floats) -> None:
+    """The right side of the step. For a stale factor it is adjusted until `share` of the error is left."""
+    scratch, counters, ridge = factor.scratch, factor.counters, factor.ridge
+    size, pulls, force, excess = counters[_SIZE], scratch[_PULL], scratch[_FORCE], scratch[_EXCESS]
+    least = math.inf
+    for row, c in enumerate(factor.order[:size]):
+        force[row], excess[row] = (
+            net_pull(pulls[c], coefs[c], table, c, aim.lam),
+            ridge[c] - aim.lam * table[L2, c],
+        )
+        least = min(least, _allowed(aim, table, c))
+    if share < 1:
+        goal = max(share * math.sqrt(dot(force, force, size)), least * math.sqrt(size) / 2)
+        counters[_REFINEMENTS] += compensate(factor.lower, size, excess, force, goal, scratch[_STEP:])
+
+
+@inner
+def _step_on_signs(factor: Factor, table: Floats, coefs: Floats) -> None:
+    lower, scratch, size = factor.lower, factor.scratch, factor.counters[_SIZE]
     step, half_solved, force = scratch[_STEP], scratch[_HALF_SOLVED], scratch[_FORCE]
-    size, pulls = factor.counters[_SIZE], scratch[_PULL]
-    for i in range(size):
-        c = factor.order[i]
-        force[i] = net_pull(pulls[c], coefs[c], table, c, lam)
     start, remaining = 0, 1.0
     while True:
         copy(force[start:], half_solved[start:], size - start)
@@ -314,8 +339,8 @@ def _is_stale(factor: Factor, table: Floats, lam: float) -> bool:
     for i in range(size):
         c = order[i]
         is_stale |= ridge[c] != lam * table[L2, c]
-        is_unsafe |= 1.5 * ridge[c] < lam * table[L2, c] or ridge[c] > 10 * lam * table[L2, c]
-    if is_stale and (is_unsafe or 32 * (counters[_REFINEMENTS] + 2) > size):
+        is_unsafe |= 5 * ridge[c] < lam * table[L2, c] or ridge[c] > 10 * lam * table[L2, c]
+    if is_stale and (is_unsafe or 8 * (counters[_REFINEMENTS] + 8) > size):
         forget(factor)
         return False
     return is_stale
@@ -346,13 +371,14 @@ def _round(gram: Floats, factor: Factor, table: Floats, aim: _Aim, coefs: Floats
     lam, noise = aim.lam, aim.noise
     pulls = factor.scratch[_PULL]
     is_stale = _is_stale(factor, table, lam)
-    if is_stale:  # each further digit costs a round
+    if is_stale:  # each further digit costs a solve
         aim = _Aim(lam, max(aim.accuracy, min(1e3 * aim.accuracy, 1e-9)), noise, aim.precision)
     _match_active(gram, factor, table, aim, coefs)
     _sync_pulls(gram, factor, coefs)
-    _step_on_signs(factor, table, lam, coefs)
+    _find_force(factor, table, aim, 1.0 if not is_stale else 0.0 if counters[_IS_SETTLED] else 0.2, coefs)
+    _step_on_signs(factor, table, coefs)
     if counters[_SIZE] > max(_LARGE, len(coefs) // 2) and not counters[_WEAK_PIVOTS]:
-        _sync_after_step(gram, factor, table, lam, coefs)
+        _sync_after_step(gram, factor, coefs)
     for c in range(len(coefs)):
         if (
             coefs[c] != 0
@@ -370,6 +396,7 @@ def _round(gram: Floats, factor: Factor, table: Floats, aim: _Aim, coefs: Floats
     # After a rush of entries many would leave again, and sweeps sort them out more cheaply than the factor.
     for _ in range(6 if n_entered > max(16, counters[_SIZE] // 4) else 0):
         _sweep(gram, factor, table, aim, coefs, holds[:0])
+    counters[_IS_SETTLED] = is_rough and not n_entered
     if n_entered or not is_rough:
         return n_entered == 0
     counters[_REFINEMENTS] += 1

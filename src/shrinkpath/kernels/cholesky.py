@@ -7,9 +7,10 @@ import math
 
 from shrinkpath.arrays import Floats, Indices
 from shrinkpath.kernels.jit import inner
-from shrinkpath.kernels.vectors import add_multiple, dot, dots_4, dots_4x4, subtract_4
+from shrinkpath.kernels.vectors import add_multiple, copy, dot, dots_4, dots_4x4, subtract_4
 
 SPARE_ROWS = 4
+_MOST_SOLVES = 25
 MOST_AT_ONCE = 16  # new rows for one reading of the factor
 
 
@@ -48,6 +49,36 @@ def backward(lower: Floats, values: Floats, size: int) -> None:
     for i in range(size % 4 - 1, -1, -1):
         values[i] /= lower[i, i]
         add_multiple(-values[i], lower[i], values, i)
+
+
+@inner
+def compensate(lower: Floats, size: int, excess: Floats, force: Floats, goal: float, scratch: Floats) -> int:
+    """Change `force` so that solving with L Lᵀ gives the step for L Lᵀ − diag(excess), to a residual of `goal`.
+
+    This is conjugate gradients, preconditioned by the factor. Each vector is carried with its product by L Lᵀ,
+    so the matrix itself is never read. Returns the number of solves.
+    """
+    residual, solved, direction, image = scratch[0], scratch[1], scratch[2], scratch[3]
+    for i in range(size):
+        residual[i], force[i], direction[i], image[i] = force[i], 0.0, 0.0, 0.0
+    energy, solves = 1.0, 0
+    while solves < _MOST_SOLVES and dot(residual, residual, size) > goal * goal:
+        copy(residual, solved, size)
+        forward(lower, solved, 0, size)
+        last_energy, energy = energy, dot(solved, solved, size)
+        backward(lower, solved, size)
+        curvature, solves = 0.0, solves + 1
+        for i in range(size):
+            direction[i] = solved[i] + energy / last_energy * direction[i]
+            image[i] = residual[i] + energy / last_energy * image[i]
+            curvature += direction[i] * (image[i] - excess[i] * direction[i])
+        if not curvature > 0:
+            break
+        for i in range(size):
+            force[i] += energy / curvature * image[i]
+            residual[i] -= energy / curvature * (image[i] - excess[i] * direction[i])
+    add_multiple(1.0, residual, force, size)
+    return solves
 
 
 @inner
