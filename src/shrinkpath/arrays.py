@@ -37,7 +37,7 @@ def aligned(*shape: int) -> Floats:
     """An empty array that starts on a cache line, so that no SIMD load straddles two."""
     size = math.prod(shape)
     memory = np.empty(size + 8)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) // 8 % 8
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) // 8 % 8
     return memory[start : start + size].reshape(shape)
 
 

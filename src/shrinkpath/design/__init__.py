@@ -7,12 +7,12 @@ and divided by their weighted RMS. X itself is never changed, and not copied for
 from typing import Any
 
 from shrinkpath.arrays import Matrix, is_sparse
-from shrinkpath.design.base import Columns, Design, Hessian
+from shrinkpath.design.base import Columns, Design, Hessian, Products
 from shrinkpath.design.dense import DenseDesign
 from shrinkpath.design.moments import Moments
 from shrinkpath.design.scaling import Scaling
 
-__all__ = ["Columns", "Design", "Hessian", "Moments", "Scaling", "make_design"]
+__all__ = ["Columns", "Design", "Hessian", "Moments", "Products", "Scaling", "make_design"]
 
 
 def make_design(X: Matrix, names: Any = None) -> Design:

@@ -9,6 +9,7 @@ import numpy as np
 from shrinkpath.arrays import EPS, Floats, Indices, Matrix, require_finite
 from shrinkpath.design.moments import Moments
 from shrinkpath.design.scaling import Scaling
+from shrinkpath.design.slots import SlotGram
 from shrinkpath.errors import InputError
 
 _LARGEST = 1e150  # squares of values beyond this, or of spreads below its inverse, leave float64's range
@@ -33,7 +34,7 @@ class Hessian:
     is_approximate: bool = False  # asking for a precise one would give a better one
 
 
-class Columns(ABC):
+class Products(ABC):
     """The column of ones and some unit-scale columns, on a range of rows."""
 
     @abstractmethod
@@ -43,6 +44,10 @@ class Columns(ABC):
     @abstractmethod
     def correlate(self, residuals: Floats) -> Floats:
         """(q, rows) → (q, columns)"""
+
+
+class Columns(Products):
+    """Those that can also give a Hessian."""
 
     @abstractmethod
     def tiles(self, spans: list[tuple[int, int]]) -> list["Columns"]:
@@ -78,12 +83,16 @@ class Design(ABC):
         """The moments of X and the (K, n) responses, for each of the `parts` that the rows are numbered into."""
 
     @abstractmethod
-    def view(self, scaling: Scaling) -> Columns:
+    def view(self, scaling: Scaling) -> Products:
         """All the columns, with no copy."""
 
     @abstractmethod
     def gather(self, scaling: Scaling, columns: Indices) -> Columns:
         """A compact copy of some columns of X."""
+
+    @abstractmethod
+    def slot_gram(self, scaling: Scaling, weights: Floats) -> SlotGram:
+        """One that holds the column of ones alone."""
 
     @abstractmethod
     def predict(self, rows: Indices, columns: Indices, slopes: Matrix) -> Floats:
@@ -123,7 +132,7 @@ class Design(ABC):
             )
 
 
-class View(Columns):
+class View(Products):
     """All the columns of a table, centred and scaled after each product.
 
     That would cost the digits of a column far from zero, so those few are kept as a centred copy.
@@ -153,16 +162,3 @@ class View(Columns):
         if self.far_columns is not None:
             products[:, 1 + self.far] = self.far_columns.correlate(residuals)[:, 1:]
         return products
-
-    def tiles(self, spans: list[tuple[int, int]]) -> list[Columns]:
-        far_tiles = [None] * len(spans) if self.far_columns is None else self.far_columns.tiles(spans)
-        return [
-            type(self)(self.table.rows(span), self.scaling, self.far, far)
-            for span, far in zip(spans, far_tiles)
-        ]
-
-    def gram(self, slots: Indices, classes: Indices, curvature: Any, single: bool) -> Floats:
-        raise NotImplementedError
-
-    def hessian_form(self, slots: Indices, classes: Indices, curvature: Any, is_centered: bool) -> Hessian:
-        raise NotImplementedError

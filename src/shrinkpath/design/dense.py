@@ -1,18 +1,20 @@
 """Dense X, in row-major or column-major order."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices, Matrix, require_finite
-from shrinkpath.design.base import Columns, Design, Hessian, View
+from shrinkpath.arrays import Floats, Indices, Matrix, aligned, require_finite
+from shrinkpath.design.base import Columns, Design, Products
+from shrinkpath.design.dense_columns import DenseColumns, DenseView
 from shrinkpath.design.moments import Moments
 from shrinkpath.design.scaling import Scaling
+from shrinkpath.design.slots import SlotGram
 from shrinkpath.design.table import Table, read_only
 from shrinkpath.kernels import centering
 from shrinkpath.runtime import checkpoint, n_workers, parallel_map, spans
 
+_THREADED_CELLS = 1_500_000
 _FAR = 1e3  # a mean this many spreads from zero is subtracted before any product
 
 
@@ -37,7 +39,7 @@ class DenseDesign(Design):
         for _ in range(3):
             sums = np.zeros((3, self.n_columns))
             sums[0] = means
-            shares = spans(self.n_columns, n_workers())
+            shares = spans(self.n_columns, n_workers() if self.n_cells > _THREADED_CELLS else 1)
             parallel_map(lambda span, sums=sums: add_up(self.table.cells, span, weights, sums), shares)  # type: ignore[misc]
             with np.errstate(over="ignore", invalid="ignore"):
                 means, variances = sums[0] + sums[1], np.maximum(sums[2] - sums[1] ** 2, 0)
@@ -74,7 +76,7 @@ class DenseDesign(Design):
             require_finite(self.X, "X", self.names)
         return moments
 
-    def view(self, scaling: Scaling) -> Columns:
+    def view(self, scaling: Scaling) -> Products:
         far = np.flatnonzero(scaling.far_from_zero(_FAR))
         return DenseView(self.table, scaling, far, self.gather(scaling, far) if len(far) else None)
 
@@ -83,6 +85,9 @@ class DenseDesign(Design):
         cells[0] = 1
         self.scale_into(cells, np.arange(1, len(cells)), columns, scaling)
         return DenseColumns(Table(cells, True))
+
+    def slot_gram(self, scaling: Scaling, weights: Floats) -> SlotGram:
+        return _SlotGram(self, scaling, weights)
 
     def scale_into(self, cells: Floats, slots: Indices, columns: Indices, scaling: Scaling) -> None:
         order, ones = np.argsort(columns), np.ones(self.n_rows)
@@ -122,10 +127,27 @@ class DenseDesign(Design):
         return eta
 
     def prefers_gram(self, n_coefs: int, n_outputs: int, is_lasting: bool) -> bool:
-        return n_coefs <= max(2.5 * self.n_rows * n_outputs, 1000)
+        return n_coefs <= max(2.5 * self.n_rows * n_outputs, 1000 if is_lasting or n_outputs > 1 else 400)
 
     def tile_rows(self, n_columns: int) -> int:
         return max(2048, min(8192, 2**19 // n_columns))
+
+
+class _SlotGram(SlotGram):
+    design: DenseDesign
+
+    def __init__(self, design: DenseDesign, scaling: Scaling, weights: Floats) -> None:
+        super().__init__(design, scaling, weights)
+        self._cells = np.ones((1, design.n_rows))
+
+    def _fill(self, slots: Indices) -> tuple[Columns, Floats]:
+        if len(self._cells) < len(self.gram):
+            cells, self._cells = self._cells, aligned(len(self.gram), self.design.n_rows)
+            self._cells[: len(cells)] = cells
+            del cells
+        self.design.scale_into(self._cells, slots, self.held[slots] - 1, self.scaling)
+        columns = DenseColumns(Table(self._cells[: len(self.held)], True))
+        return columns, columns.correlate(self._cells[slots] * self.weights)
 
 
 class _Runs:
@@ -184,73 +206,3 @@ class _Runs:
             self.scatters[part] = scatter
         else:
             self.scatters[part] += scatter
-
-
-def _gram(
-    stack: Callable[[Indices, Floats, Any], Floats],
-    slots: Indices,
-    classes: Indices,
-    curvature: Any,
-    single: bool,
-) -> Floats:
-    """`stack(slots, factors, dtype)` gives those columns as rows, times a factor for each row of data."""
-    dtype, roots = np.float32 if single else float, np.sqrt(curvature.diagonal)
-    if len(roots) == 1 and not curvature.is_coupled:
-        columns = stack(slots, roots[0], dtype)
-        return np.asarray(columns @ columns.T, dtype=float)
-    # Rows of no weight are zeroed, since they may hold values too large for single precision.
-    columns = stack(slots, (roots > 0).any(axis=0).astype(float), dtype)
-    coupled = curvature.coupling(columns, classes)
-    gram = -np.asarray(coupled @ coupled.T, dtype=float)
-    for k, factors in enumerate(roots.astype(dtype)):
-        own = np.flatnonzero(classes == k)
-        weighted = columns if len(roots) == 1 else columns[own]
-        weighted *= factors
-        gram[np.ix_(own, own)] += weighted @ weighted.T
-    return gram
-
-
-class DenseView(View):
-    def gram(self, slots: Indices, classes: Indices, curvature: Any, single: bool) -> Floats:
-        return _gram(self._stack, slots, classes, curvature, single)
-
-    def _stack(self, slots: Indices, factors: Floats, dtype: Any) -> Floats:
-        out, places = np.empty((len(slots), len(factors)), dtype), slots.nonzero()[0]
-        out[slots == 0] = factors
-        self.table.scale_into(out, places, slots[places] - 1, self.scaling.transform, factors)
-        return out
-
-
-class DenseColumns(Columns):
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self.cells = table.cells[:, table.start : table.stop]
-
-    def predict(self, coefs: Floats) -> Floats:
-        return coefs @ self.cells if self.cells.size < 60_000 else self.table.predict(coefs)
-
-    def correlate(self, residuals: Floats) -> Floats:
-        return residuals @ self.cells.T if self.cells.size < 60_000 else self.table.correlate(residuals)
-
-    def tiles(self, spans: list[tuple[int, int]]) -> list[Columns]:
-        return [DenseColumns(self.table.rows(span)) for span in spans]
-
-    def gram(self, slots: Indices, classes: Indices, curvature: Any, single: bool) -> Floats:
-        return _gram(self._stack, slots, classes, curvature, single)
-
-    def hessian_form(self, slots: Indices, classes: Indices, curvature: Any, is_centered: bool) -> Hessian:
-        if len(curvature.diagonal) > 1:
-            from shrinkpath.design.sparse import SparseColumns
-
-            return SparseColumns.from_dense(self.cells).hessian_form(slots, classes, curvature, is_centered)
-        from shrinkpath.kernels.sweeps import DenseForm
-
-        columns = self._stack(slots, np.sqrt(curvature.diagonal[0]), float)
-        diagonal = np.einsum("ij,ij->i", columns, columns)
-        return Hessian(diagonal, form=DenseForm(columns, 1), image_size=columns.shape[1], bounds=diagonal)
-
-    def _stack(self, slots: Indices, factors: Floats, dtype: Any) -> Floats:
-        columns = (
-            self.cells if len(slots) == len(self.cells) and slots[-1] == len(slots) - 1 else self.cells[slots]
-        )
-        return np.multiply(columns, factors, out=np.empty(columns.shape, dtype), casting="same_kind")

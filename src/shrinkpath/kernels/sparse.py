@@ -91,6 +91,37 @@ def add_gram(by_row: Compressed, classes: Indices, diagonal: Floats, shares: Flo
 
 
 @kernel
+def add_gram_rows(
+    by_column: Compressed, by_row: Compressed, slots: Indices, weights: Floats, out: Floats
+) -> None:
+    """Add to out[t] the weighted products of column slots[t] with every column."""
+    starts = by_row[0]
+    for t in range(len(slots)):
+        rows, values = line(by_column, slots[t])
+        for place, i in enumerate(rows):
+            scatter(by_row, starts[i], starts[i + 1], weights[i] * values[place], out[t])
+
+
+@kernel
+def mirror(gram: Floats) -> None:
+    """Copy the lower triangle to the upper one."""
+    for first in range(0, len(gram), 32):
+        for a in range(first, len(gram)):
+            for b in range(first, min(first + 32, a)):
+                gram[b, a] = gram[a, b]
+
+
+@kernel
+def center_gram(gram: Floats, classes: Indices, shifts: Floats) -> None:
+    """Take shifts[c] times its class's intercept from each coefficient c. Coefficient k is class k's intercept."""
+    for a in range(len(gram) - 1, -1, -1):
+        row = gram[a]
+        add_multiple(-shifts[a], gram[classes[a]], row, len(row))
+        for b in range(len(row)):
+            row[b] -= row[classes[b]] * shifts[b]
+
+
+@kernel
 def signed_factors(
     matrix: Compressed,
     coefs: tuple[Indices, Indices],

@@ -200,8 +200,8 @@ def _objective(operator: Operator, problem: Subproblem, coefs: Floats, image: Fl
         for c in range(0, len(coefs), problem.group):
             own = slice(c, c + problem.group)
             total += problem.lam * table[L1, c] * (norm(coefs[own]) - norm(center[own]))
-    own, coupled = image[: operator.image_size], image[operator.image_size :]
-    return total + (energy(operator.form, coefs, center, own) + dot(own, coupled, len(coupled))) / 2
+    plain, coupled = image[: operator.image_size], image[operator.image_size :]
+    return total + (energy(operator.form, coefs, center, plain) + dot(plain, coupled, len(coupled))) / 2
 
 
 @inner

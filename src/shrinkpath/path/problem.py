@@ -11,7 +11,7 @@ from shrinkpath import tables
 from shrinkpath.arrays import Floats, Mask, as_matrix, as_weights, link_offset, log_of_target
 from shrinkpath.design import make_design
 from shrinkpath.errors import DataWarning, InputError, InputTypeError, warn
-from shrinkpath.loss import Loss, MomentLoss, RowLoss, Sample
+from shrinkpath.loss import Loss, MomentLoss, Sample, row_loss
 from shrinkpath.model import Schema
 from shrinkpath.path.coefficients import Coefficients
 from shrinkpath.path.columns import listed, make_penalty
@@ -83,7 +83,7 @@ class MemoryProblem(Problem):
         """The loss of a fold or resample."""
         if sample.suits_moments(n_lambdas):
             return self.moment_loss(sample)
-        return RowLoss(sample, self.options.intercept)
+        return row_loss(sample, self.options.intercept)
 
     def moment_loss(self, sample: Sample) -> MomentLoss:
         return MomentLoss(

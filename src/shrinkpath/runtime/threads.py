@@ -49,7 +49,7 @@ class _BlasLoan:
         with self._lock:
             if self._borrowers == 0:
                 self._threads = min(
-                    (lib.num_threads for lib in _blas().lib_controllers), default=os.cpu_count() or 1
+                    [lib.num_threads for lib in _blas().lib_controllers] or [os.cpu_count() or 1]
                 )
                 self._limit = _blas().limit(limits=1)
             self._borrowers += 1

@@ -116,7 +116,7 @@ class Newton:
         from shrinkpath.kernels.pursuit import Work, pursue
 
         lambdas = lambdas[:_MOST_PURSUED]
-        known, size, n_rows = len(trail.lambdas), *rows.columns.shape
+        known, (size, n_rows) = len(trail.lambdas), rows.columns.shape
         points, pulls = np.empty((2, known + len(lambdas) + 1, size))
         points[:known], pulls[:known] = trail.points, trail.pulls
         goal = Goal(

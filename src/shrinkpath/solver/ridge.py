@@ -13,7 +13,7 @@ import numpy as np
 
 from shrinkpath.arrays import EPS, Floats
 from shrinkpath.kernels.penalty import L2, LOWER, UPPER
-from shrinkpath.loss import Loss, MomentLoss, RowLoss
+from shrinkpath.loss import Loss, MomentLoss, SquaresLoss
 from shrinkpath.loss.base import interleaved
 from shrinkpath.runtime import checkpoint
 from shrinkpath.solver.objective import Proposal
@@ -57,14 +57,14 @@ def _krylov(
 
 
 class Ridge:
-    def __init__(self, loss: MomentLoss | RowLoss, stiffness: Floats) -> None:
+    def __init__(self, loss: MomentLoss | SquaresLoss, stiffness: Floats) -> None:
         self.loss = loss
         self.scales = np.divide(1.0, np.sqrt(stiffness), out=np.zeros(len(stiffness)), where=stiffness > 0)
 
     @classmethod
     def where_possible(cls, loss: Loss, table: Floats) -> "Ridge | None":
         """Bounds and unpenalized columns are left to the general solver."""
-        if not loss.family.quadratic or not isinstance(loss, MomentLoss | RowLoss):
+        if not isinstance(loss, MomentLoss | SquaresLoss):
             return None
         columns = table[:, :: loss.n_outputs]
         is_plain = (columns[L2] > 0) & (columns[LOWER] == -np.inf) & (columns[UPPER] == np.inf)
@@ -134,7 +134,7 @@ class Ridge:
 
         A violation is a unit column times (residual − λ·dual), so it is at most that vector's length.
         """
-        assert isinstance(self.loss, RowLoss)
+        assert isinstance(self.loss, SquaresLoss)
         if self.matrix is None or self.loss.is_sparse:
             return None, None
         residuals = self.right_sides - duals @ self.matrix
@@ -165,16 +165,16 @@ class Ridge:
 
     def _from_rows(self, vectors: Floats) -> Floats:
         """The unit-scale coefficients for each dual vector."""
-        assert isinstance(self.loss, RowLoss)
+        assert isinstance(self.loss, SquaresLoss)
         products = self.loss.view.correlate(vectors * self._roots)
         products *= self.scales**2
         return products
 
     def _row_product(self, vector: Floats) -> Floats:
-        assert isinstance(self.loss, RowLoss)
+        assert isinstance(self.loss, SquaresLoss)
         return self.loss.view.predict(self._from_rows(vector[None]))[0] * self._roots
 
     @cached_property
     def _roots(self) -> Floats:
-        assert isinstance(self.loss, RowLoss)
+        assert isinstance(self.loss, SquaresLoss)
         return np.sqrt(self.loss.sample.weights)

@@ -13,7 +13,7 @@ import numpy as np
 from shrinkpath.arrays import EPS, Floats
 from shrinkpath.design import Scaling, make_design
 from shrinkpath.kernels.penalty import L2, LOWER, UPPER
-from shrinkpath.loss import Loss, RowLoss
+from shrinkpath.loss import Loss, RowLoss, row_loss
 from shrinkpath.loss.base import by_class, interleaved
 from shrinkpath.solver.objective import Proposal
 from shrinkpath.solver.penalty import Penalty
@@ -56,7 +56,7 @@ class Rotation:
         sample = replace(loss.sample, design=make_design(self.components))
         # The columns were centred before they were rotated, so the intercept carries over as it is.
         sizes = sample.weights @ self.components**2
-        inner_loss = RowLoss(
+        inner_loss = row_loss(
             sample, loss.has_intercept, Scaling.from_moments(0 * sizes, sizes, True), loss.origin
         )
         factors = np.append(np.ones(rank), np.zeros(len(self.free)))

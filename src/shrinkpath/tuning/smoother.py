@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from shrinkpath.arrays import EPS, Floats, Indices, is_sparse
-from shrinkpath.loss import RowLoss
+from shrinkpath.loss import SquaresLoss
 from shrinkpath.path.problem import MemoryProblem
 from shrinkpath.path.tracing import Tracer
 from shrinkpath.runtime import checkpoint, parallel_map, spans
@@ -49,7 +49,7 @@ class Smoother:
     def __init__(self, problem: MemoryProblem) -> None:
         sample, options = problem.sample, problem.options
         self.is_tall = problem.n_features < problem.n_rows
-        loss = problem.moment_loss(sample) if self.is_tall else RowLoss(sample, options.intercept)
+        loss = problem.moment_loss(sample) if self.is_tall else SquaresLoss(sample, options.intercept)
         self.tracer = Tracer(loss, problem.penalty(options), options)
         ridge = self.tracer.solver.ridge
         assert ridge is not None
