@@ -56,6 +56,11 @@ def test_a_frame_of_numbers_is_encoded_like_any_other(frame_of, case):
     assert (path.feature_names, path.notes) == (expected.feature_names, expected.notes[:-1])
 
 
+def test_a_pandas_frame_without_columns_is_refused():
+    with pytest.raises(sp.InputError, match="one column"):
+        sp.fit_path(pd.DataFrame(index=range(120)), Y)
+
+
 @each_library
 def test_infinity_in_a_frame_of_numbers_is_named(frame_of):
     frame = frame_of({**COLUMNS, "dose": np.where(np.arange(120) == 7, -np.inf, X[:, 1])})

@@ -8,6 +8,7 @@ import oracle
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import GRID, N_OUTPUTS, TIGHT, each_family, offset_for, problem, uneven_weights
+from scipy import sparse
 
 import shrinkpath as sp
 
@@ -110,6 +111,19 @@ def test_plotting_leaves_the_path_as_it_was(family):
 def test_a_path_holds_no_rows():
     sizes = [len(pickle.dumps(sp.fit_path(*problem(n=n)[:2], lambdas=GRID))) for n in (100, 20_000)]
     assert sizes[1] < sizes[0] + 100
+
+
+@pytest.mark.parametrize("store", [sparse.csr_array, sparse.csr_matrix, sparse.csc_array])
+@pytest.mark.parametrize("lambdas", [[0.5, 0.2], [200.0, 100.0]])
+def test_sparse_rows_meet_only_the_used_columns(store, lambdas):
+    X, y, _ = problem(p=40)
+    path, rows = sp.fit_path(X, y, lambdas=lambdas), X * (X > 1.5)
+    rows[[0, 5, -1]] = 0
+    assert path.n_nonzero.max() < 40
+    assert_allclose(path.predict(store(rows)), rows @ path.coefs + path.intercepts, atol=1e-12)
+    rows[3, np.flatnonzero(~path.coefs.any(axis=1))[0]] = np.nan
+    with pytest.raises(sp.InputError, match="NaN in row 3"):
+        path.predict(store(rows))
 
 
 def test_predicting_adds_nothing_to_a_pickle():

@@ -67,10 +67,22 @@ def _sparse_product(used: Indices, values: Matrix, X: Matrix) -> tuple[Floats, f
     if n_models == 1:
         return (X @ _on_all_columns(used, values, p)[0])[None], total
     if len(used) < p or is_sparse(values):
-        X, total = X[:, used], X.data.sum()
+        X, total = _take_columns(X, used), X.data.sum()
     if is_sparse(values) and n_models * len(used) > _MAX_DENSE_SLOPES:
         return (X @ values.T).toarray().T, total
     return ((X.tocsr() if n * n_models > _CACHED_CELLS else X) @ _dense(values).T).T, total
+
+
+def _take_columns(X: Matrix, used: Indices) -> Matrix:
+    """X[:, used], which for CSR takes SciPy over twice as long, since it allows for repeated columns."""
+    if X.format == "csc":
+        return X[:, used]
+    places = np.full(X.shape[1], -1, X.indices.dtype)
+    places[used] = np.arange(len(used))
+    columns = places.take(X.indices)
+    kept = np.flatnonzero(columns >= 0)
+    starts = kept.searchsorted(X.indptr).astype(X.indptr.dtype)
+    return type(X)((X.data.take(kept), columns.take(kept), starts), shape=(X.shape[0], len(used)))
 
 
 def _on_all_columns(used: Indices, values: Matrix, n_columns: int) -> Floats:
