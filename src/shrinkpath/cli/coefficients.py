@@ -7,7 +7,8 @@ from rich.text import Text
 from shrinkpath.cli.terminal import ACCENT, Screen, cell, more_in_files, name, table
 from shrinkpath.display import format_number, format_value
 from shrinkpath.model import Model
-from shrinkpath.report.coefficients import feature_sizes, selected_by_source, unused_sources
+from shrinkpath.model.fitted import feature_sizes
+from shrinkpath.report.coefficients import selected_by_source, unused_sources
 
 _MOST_TERMS = 20
 _MOST_LEVELS = 4  # of one column, unless there is room for every term

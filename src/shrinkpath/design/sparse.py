@@ -130,10 +130,10 @@ class _SlotGram(SlotGram):
 
 class _Table:
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix = matrix
+        self.matrix, self.transposed = matrix, matrix.T
 
     def predict(self, slopes: Floats) -> Floats:
         return times(self.matrix, slopes)
 
     def correlate(self, residuals: Floats, margin: int) -> Floats:
-        return times(self.matrix.T, residuals, margin)
+        return times(self.transposed, residuals, margin)

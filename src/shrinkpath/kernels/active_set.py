@@ -258,8 +258,10 @@ def _append(gram: Floats, factor: Factor, count: int, table: Floats, aim: _Aim, 
             for i in range(size + 1):
                 pivot_error += aim.precision * step[i] ** 2 * gram[order[i], order[i]]
             if pivot <= pivot_error or is_full:
-                pivot = max(pivot, pivot_error)
-                is_settled = _settle_dependent(factor, pivot, table, aim, coefs)
+                # A negative pivot shows that the matrix, and so the pulls, are less exact than was thought.
+                noise = aim.noise * (1 + 8 * max(-pivot, 0.0) / pivot_error)
+                pivot, wary = max(pivot, pivot_error), _Aim(aim.lam, aim.accuracy, noise, aim.precision)
+                is_settled = _settle_dependent(factor, pivot, table, wary, coefs)
                 _sync_pulls(gram, factor, coefs)
                 if is_settled:
                     return

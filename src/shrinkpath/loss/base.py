@@ -64,6 +64,10 @@ class Loss(ABC):
     def hessian(self, point: Floats, precise: bool) -> Hessian:
         """The Hessian in the members. It only steers, so unless `precise` it may be approximate."""
 
+    def hessian_form(self, point: Floats) -> Hessian | None:
+        """The Hessian as weighted columns, where they are at hand. They keep digits that their products lose."""
+        return None
+
     def small_rows(self) -> Any:
         """The loss on the members as `kernels.pursuit` takes it, if it is small and plain enough."""
         return None

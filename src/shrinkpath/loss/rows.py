@@ -111,9 +111,10 @@ class RowLoss(Loss):
         return is_affordable or self.design.prefers_gram(n_members, self.n_outputs, is_lasting=False)
 
     def hessian(self, point: Floats, precise: bool) -> Hessian:
-        coefs, size = self._spread(point[None]), len(self._slots)
+        size = len(self._slots)
         if not self.has_matrix(size, precise):
-            return self._hessian_form(self._curvature(self._tiles[0], self._rows[0], coefs))
+            return self._whole_form(point)
+        coefs = self._spread(point[None])
         single = not self.is_sparse and not precise and self.design.n_rows * size**2 > 2e7
 
         def on_tile(columns: Columns, rows: _Rows) -> tuple[Floats]:
@@ -123,6 +124,9 @@ class RowLoss(Loss):
         if single and not np.isfinite(gram.trace()):
             return self.hessian(point, True)
         return Hessian(gram.diagonal(), gram, 1e-6 if single else Hessian.precision, is_approximate=single)
+
+    def hessian_form(self, point: Floats) -> Hessian | None:
+        return self._whole_form(point) if len(self._tiles) == 1 else None
 
     def small_rows(self) -> Any:
         columns = self._tiles[0]
@@ -182,7 +186,8 @@ class RowLoss(Loss):
             _Rows(self.family.bind(self._values[span], self.sample.weights[span]), span) for span in slices
         ]
 
-    def _hessian_form(self, curvature: Curvature) -> Hessian:
+    def _whole_form(self, point: Floats) -> Hessian:
+        curvature = self._curvature(self._tiles[0], self._rows[0], self._spread(point[None]))
         hessian = self._tiles[0].hessian_form(self._slots, self._classes, curvature, self._is_centered)
         if not self.has_intercept:
             hessian.eliminated = None

@@ -53,7 +53,7 @@ class SquaresLoss(RowLoss):
             slots = self._slots[::K].copy()
             gram = self._tiles[0].gram(slots, 0 * slots, Curvature(weights[None]), False)
         else:
-            return self._hessian_form(Curvature(np.tile(weights, (K, 1))))
+            return self._whole_form(point)
         return Hessian(gram.diagonal()[: self._n_columns], gram, copies=K, lineage=slot_gram)
 
     def release(self) -> None:

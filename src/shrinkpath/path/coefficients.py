@@ -97,11 +97,7 @@ class Coefficients:
         if self.n_outputs == 1:
             return self.members, self.values
         columns, places = np.unique(self.members // self.n_outputs, return_inverse=True)
-        return columns, self._spread(places, len(columns), _DENSE_CELLS)
-
-    def slopes(self) -> Matrix:
-        """(L·K, p), sparse if that is much smaller."""
-        return self._spread(self.members // self.n_outputs, self.n_features, _DENSE_CELLS // 4)
+        return columns, self._spread(places, len(columns))
 
     def dense(self) -> Floats:
         """(K, p, L)"""
@@ -109,9 +105,9 @@ class Coefficients:
         coefs[self.members % self.n_outputs, self.members // self.n_outputs] = self.values.T
         return coefs
 
-    def _spread(self, places: Indices, width: int, dense_cells: int) -> Matrix:
+    def _spread(self, places: Indices, width: int) -> Matrix:
         count, K = self.intercepts.shape
-        if count * K * width <= max(dense_cells, 2 * self.values.size):
+        if count * K * width <= max(_DENSE_CELLS, 2 * self.values.size):
             slopes = np.zeros((count, K, width))
             slopes[:, self.members % K, places] = self.values
             return slopes.reshape(count * K, width)

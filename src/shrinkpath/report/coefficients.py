@@ -6,7 +6,6 @@ import numpy as np
 
 from shrinkpath.arrays import Floats
 from shrinkpath.model import Model
-from shrinkpath.model.fitted import feature_sizes as feature_sizes
 from shrinkpath.model.fitted import largest_first
 from shrinkpath.report.wording import output_name
 

@@ -32,6 +32,7 @@ class Newton:
         self.width = objective.loss.batch  # narrows where the curvature changes quickly
         self._quadratic: Quadratic | None = None
         self._is_stale, self._precise = True, False
+        self._is_last_resort = False  # columns so nearly equal that a Gram matrix cannot tell them apart
         self._first_miss = 0.1  # the certificate of the last prediction
 
     def refocus(self, objective: Objective) -> None:
@@ -78,9 +79,12 @@ class Newton:
                 count, rows = rows[1], rows[:1]
             best, stalled = (state.kkt[rows[0]], 0) if state.kkt[rows[0]] < best / 2 else (best, stalled + 1)
             if stalled > _STALL + _PATIENCE:
-                break
+                if self._is_last_resort or loss.family.quadratic:
+                    break
+                self._is_last_resort, self._is_stale, stalled, state.refusals[:] = True, True, 0, 0
             trials = self._next_trials(state, rows, step)
         self._adapt(len(lambdas), step)
+        self._is_last_resort = False
         solutions = Solutions(lambdas, objective.members, state.points, state.values, state.kkt)
         return solutions.rows(slice(count)), state.pulls[:count]
 
@@ -102,9 +106,9 @@ class Newton:
             # Only least squares can keep its factor. Otherwise the old one is freed before the new is made.
             last = self._quadratic if self.objective.loss.family.quadratic else None
             self._quadratic = None
-            self._quadratic = Quadratic(
-                self.objective, self.objective.loss.hessian(point, self._precise), last
-            )
+            loss = self.objective.loss
+            form = loss.hessian_form(point) if self._is_last_resort else None
+            self._quadratic = Quadratic(self.objective, form or loss.hessian(point, self._precise), last)
             self._is_stale = False
         return self._quadratic
 
@@ -170,6 +174,7 @@ class Newton:
         trials = quadratic.minimize(state.lambdas[rows], model, points, accuracy)
         return self._shortened(trials, points, refusals)
 
+    @np.errstate(invalid="ignore")  # a trial that is not finite is refused later
     def _shortened(self, trials: Floats, points: Floats, refusals: Indices) -> Floats:
         """Cut back steps that were refused before, and those so long that a flat loss must be their cause."""
         objective = self.objective

@@ -133,7 +133,12 @@ class Sweeper:
         else:
             scales = is_active / np.maximum(self.curvatures + l2 + rates * (1 - directions**2), 1e-300)
             active = np.flatnonzero(is_active)
-            step = _conjugate_gradients(lambda move: self._times(move, active) + bend(move), force, scales)
+            step = _conjugate_gradients(
+                lambda move: self._times(move, active) + bend(move),
+                force,
+                scales,
+                self.hessian.gram is not None,
+            )
         return self._search(problem, point, pulls, step)
 
     def _direct_step(self, force: Floats, is_active: Mask, bend: Callable[[Floats], Floats]) -> Floats:
@@ -181,14 +186,16 @@ def _sizes(coefs: Floats, group: int) -> Floats:
     return np.abs(coefs) if group == 1 else np.linalg.norm(coefs.reshape(-1, group), axis=1)
 
 
-def _conjugate_gradients(times: Callable[[Floats], Floats], force: Floats, scales: Floats) -> Floats:
+def _conjugate_gradients(
+    times: Callable[[Floats], Floats], force: Floats, scales: Floats, is_squared: bool
+) -> Floats:
     """An approximate solution on the coefficients whose `scales`, the preconditioner, are not 0."""
     step, residual, direction = np.zeros(len(force)), force.copy(), force * scales
     energy = first_energy = residual @ direction
     for _ in range(_MOST_GRADIENT_STEPS):
         checkpoint()
         product = times(direction)
-        if not (curvature := direction @ product) > 1e-14 * energy:
+        if not (curvature := direction @ product) > (1e-14 if is_squared else 1e-24) * energy:
             break
         step += energy / curvature * direction
         residual -= energy / curvature * product
