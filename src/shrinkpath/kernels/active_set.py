@@ -23,7 +23,7 @@ from shrinkpath.kernels.cholesky import (
     remove_row,
     start_rows,
 )
-from shrinkpath.kernels.jit import inner, kernel
+from shrinkpath.kernels.jit import inlined, inner, kernel
 from shrinkpath.kernels.penalty import (
     L1,
     L2,
@@ -158,11 +158,13 @@ def _sync_pulls(gram: Floats, factor: Factor, coefs: Floats) -> None:
 @inner
 def _sync_after_step(gram: Floats, factor: Factor, coefs: Floats) -> None:
     """The same, reading only the rows that the factor lacks: the step has used up the force on the others."""
-    scratch, holds, ridge = factor.scratch, factor.holds, factor.ridge
+    _, order, holds, ridge, counters, _, scratch = factor
+    n_held = counters[_SIZE]
     pulls, synced, moves, size = scratch[_PULL], scratch[_SYNCED], scratch[_STEP], len(coefs)
     for c in range(size):
         moves[c] = coefs[c] - synced[c]
-    for row, c in enumerate(factor.order[: factor.counters[_SIZE]]):
+    for row in range(n_held):
+        c = order[row]
         pulls[c] += ridge[c] * moves[c] - scratch[_FORCE, row]
     waiting, a, b, c = 0, 0, 0, 0
     for d in range(size):
@@ -210,7 +212,7 @@ def _advance(factor: Factor, count: int, limit: float, table: Floats, coefs: Flo
     return stopper, distance
 
 
-@inner
+@inlined
 def _settle_dependent(factor: Factor, pivot: float, table: Floats, aim: _Aim, coefs: Floats) -> bool:
     """Move along the null vector in the step, without raising the objective, until a coefficient leaves.
 
@@ -236,7 +238,7 @@ def _settle_dependent(factor: Factor, pivot: float, table: Floats, aim: _Aim, co
     return is_tie or stopper >= 0
 
 
-@inner
+@inlined
 def _append(gram: Floats, factor: Factor, count: int, table: Floats, aim: _Aim, coefs: Floats) -> None:
     """Give rows to the `count` coefficients queued in the order, as far as the first that depends on the others."""
     order, ridge, counters = factor.order, factor.ridge, factor.counters
@@ -272,7 +274,7 @@ def _append(gram: Floats, factor: Factor, count: int, table: Floats, aim: _Aim, 
         factor.holds[c], counters[_SIZE] = True, size + 1
 
 
-@inner
+@inlined
 def _match_active(gram: Floats, factor: Factor, table: Floats, aim: _Aim, coefs: Floats) -> None:
     """Make the factor's rows those of the active coefficients."""
     order, counters = factor.order, factor.counters
@@ -296,13 +298,14 @@ def _match_active(gram: Floats, factor: Factor, table: Floats, aim: _Aim, coefs:
         _append(gram, factor, count, table, aim, coefs)
 
 
-@inner
+@inlined
 def _find_force(factor: Factor, table: Floats, aim: _Aim, share: float, coefs: Floats) -> None:
     """The right side of the step. For a stale factor it is adjusted until `share` of the error is left."""
-    scratch, counters, ridge = factor.scratch, factor.counters, factor.ridge
+    _, order, _, ridge, counters, _, scratch = factor
     size, pulls, force, excess = counters[_SIZE], scratch[_PULL], scratch[_FORCE], scratch[_EXCESS]
     least = math.inf
-    for row, c in enumerate(factor.order[:size]):
+    for row in range(size):
+        c = order[row]
         force[row], excess[row] = (
             net_pull(pulls[c], coefs[c], table, c, aim.lam),
             ridge[c] - aim.lam * table[L2, c],
@@ -313,11 +316,11 @@ def _find_force(factor: Factor, table: Floats, aim: _Aim, share: float, coefs: F
         counters[_REFINEMENTS] += compensate(factor.lower, size, excess, force, goal, scratch[_STEP:])
 
 
-@inner
+@inlined
 def _step_on_signs(factor: Factor, table: Floats, coefs: Floats) -> None:
     lower, scratch, size = factor.lower, factor.scratch, factor.counters[_SIZE]
     step, half_solved, force = scratch[_STEP], scratch[_HALF_SOLVED], scratch[_FORCE]
-    start, remaining = 0, 1.0
+    start, remaining = np.intp(0), 1.0
     while True:
         copy(force[start:], half_solved[start:], size - start)
         forward(lower, half_solved, start, size)
@@ -366,7 +369,7 @@ def _sweep(gram: Floats, factor: Factor, table: Floats, aim: _Aim, coefs: Floats
     return count
 
 
-@inner
+@inlined
 def _round(gram: Floats, factor: Factor, table: Floats, aim: _Aim, coefs: Floats) -> bool:
     """One round. Returns whether the coefficients are optimal, or as near as the factor can bring them."""
     holds, counters = factor.holds, factor.counters

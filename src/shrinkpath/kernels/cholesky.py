@@ -5,6 +5,8 @@ Row i of the lower triangle belongs to coefficient order[i]. Four spare rows fol
 
 import math
 
+import numpy as np
+
 from shrinkpath.arrays import Floats, Indices
 from shrinkpath.kernels.jit import inner
 from shrinkpath.kernels.vectors import add_multiple, copy, dot, dots_4, dots_4x4, subtract_4
@@ -64,7 +66,7 @@ def compensate(lower: Floats, size: int, excess: Floats, force: Floats, goal: fl
     energy, solves = 1.0, 0
     while solves < _MOST_SOLVES and dot(residual, residual, size) > goal * goal:
         copy(residual, solved, size)
-        forward(lower, solved, 0, size)
+        forward(lower, solved, np.intp(0), size)  # a literal would compile it again
         last_energy, energy = energy, dot(solved, solved, size)
         backward(lower, solved, size)
         curvature, solves = 0.0, solves + 1

@@ -1,7 +1,9 @@
 """How kernels are compiled and cached."""
 
+import gc
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +19,28 @@ _UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": Tr
 _SOURCES = zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes so many objects that looking through them for garbage would take a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _cached(function: Callable[..., Any], **options: Any) -> Any:
     function.__qualname__ += f"_{_SOURCES:08x}"
     options |= {"nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
     try:
-        return numba.njit(function, cache=True, **options)
+        compiled = numba.njit(function, cache=True, **options)
     except RuntimeError:  # there is no writable cache folder
-        return numba.njit(function, **options)
+        compiled = numba.njit(function, **options)
+    if not numba.config.DISABLE_JIT:
+        compiled.compile = _collector_paused()(compiled.compile)
+    return compiled
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -39,6 +56,11 @@ def allocating_kernel(function: Callable[..., Any]) -> Any:
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that allocates nothing."""
     return numba.njit(function, **_UNWRAPPED, **OPTIONS)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Like `inner`, for one with a single caller and large callees, which each level would compile again."""
+    return numba.njit(function, inline="always", **_UNWRAPPED, **OPTIONS)
 
 
 def in_order(function: Callable[..., Any]) -> Any:

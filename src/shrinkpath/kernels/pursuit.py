@@ -127,6 +127,7 @@ def pursue(
     points, pulls = path
     size, center, gram, factor = points.shape[1], points[-1:], work.gram, work.factor
     step_goal = Goal(0.1 * goal.accuracy, goal.rounding, goal.precision, 50)
+    start, is_chain = np.intp(0), first < 0  # not literals, for which `descend` would be compiled again
     debt = math.inf  # steps spent for want of a new Hessian, which costs about size/4 of them
     _evaluate(rows, points[first - 1], work.by_row, center[0])
     for row in range(first, len(lambdas)):
@@ -141,7 +142,7 @@ def pursue(
                 _refresh(rows.columns, work)
                 debt = 0.0
             if steps == goal.max_rounds or not descend(
-                gram, factor, table, own, model, point, 0, False, step_goal
+                gram, factor, table, own, model, point, start, is_chain, step_goal
             ):
                 return row
             _evaluate(rows, point[0], work.by_row, pulls[row])
