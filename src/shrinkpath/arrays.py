@@ -36,6 +36,8 @@ class ReadOnlyArrays:
 def aligned(*shape: int) -> Floats:
     """An empty array that starts on a cache line, so that no SIMD load straddles two."""
     size = math.prod(shape)
+    if size < 512:  # finding the address would take longer than it saves
+        return np.empty(shape)
     memory = np.empty(size + 8)
     start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) // 8 % 8
     return memory[start : start + size].reshape(shape)

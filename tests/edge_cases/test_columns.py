@@ -252,3 +252,11 @@ def test_the_ridge_grid_does_not_depend_on_storage(n, p):
 def test_boolean_columns(storage):
     X, y, _ = problem()
     assert_same_path(sp.fit_path(storage(X > 0), y), sp.fit_path((X > 0).astype(float), y))
+
+
+@pytest.mark.parametrize("storage", [np.asarray, np.asfortranarray, sps.csc_array])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_tiny_values_are_refused_even_where_their_mean_is_exactly_zero(storage, family):
+    X = np.column_stack([np.zeros(16), np.arange(16), np.tile([2.0**-600, -(2.0**-600)], 8)])
+    with pytest.raises(sp.InputError, match=r"Column 2 .* below 1e-150"):
+        sp.fit(storage(X), 1.0 + (X[:, 2] > 0), 0.01, family=family)

@@ -114,6 +114,11 @@ class Design(ABC):
         """The order in which these columns are visited fastest."""
         return np.arange(len(columns))
 
+    @property
+    @abstractmethod
+    def column_sizes(self) -> Floats:
+        """The largest absolute value in each column."""
+
     def require_usable(self, means: Floats, variances: Floats) -> None:
         """Any NaN, infinity or extreme value in X shows in its moments, which spares a pass to look for it."""
         if variances.min() > 1 / _LARGEST**2 and variances.max() < _LARGEST**2:
@@ -121,9 +126,11 @@ class Design(ABC):
         too_large = ~((np.abs(means) < _LARGEST) & (variances < _LARGEST**2))
         if too_large.any():
             require_finite(self.X, "X", self.names)
-        extreme = too_large | (
-            (variances < 1 / _LARGEST**2) & (means != 0) & (np.abs(means) < 1e16 / _LARGEST)
-        )
+        is_flat = variances < 1 / _LARGEST**2
+        sizes = np.abs(means)
+        if (is_flat & (sizes == 0)).any():  # all zeros, or tiny values that cancel
+            sizes = np.where(sizes == 0, self.column_sizes, sizes)
+        extreme = too_large | (is_flat & (sizes > 0) & (sizes < 1e16 / _LARGEST))
         if extreme.any():
             j = int(extreme.argmax()) % self.n_columns
             raise InputError(

@@ -1,5 +1,6 @@
 """Dense X, in row-major or column-major order."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ class DenseDesign(Design):
     @property
     def n_cells(self) -> int:
         return self.n_rows * self.n_columns
+
+    @cached_property
+    def column_sizes(self) -> Floats:
+        return np.maximum(self.X.max(axis=0), -self.X.min(axis=0))  # type: ignore[no-any-return]
 
     def column_moments(self, weights: Floats) -> tuple[Floats, Floats]:
         add_up = (

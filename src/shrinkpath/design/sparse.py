@@ -43,6 +43,12 @@ class SparseDesign(Design):
     def n_cells(self) -> int:
         return int(self.X.nnz)
 
+    @cached_property
+    def column_sizes(self) -> Floats:
+        sizes, is_filled = np.zeros(self.n_columns), self.counts > 0
+        sizes[is_filled] = np.maximum.reduceat(np.abs(self.X.data), self.X.indptr[:-1][is_filled])
+        return sizes
+
     def column_moments(self, weights: Floats) -> tuple[Floats, Floats]:
         means, variances = np.empty((2, self.n_columns))
         sparse.column_moments(compressed(self.X), weights, np.count_nonzero(weights), means, variances)

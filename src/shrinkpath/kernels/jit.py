@@ -35,10 +35,10 @@ def _cached(function: Callable[..., Any], **options: Any) -> Any:
     function.__qualname__ += f"_{_SOURCES:08x}"
     options |= {"nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
     try:
-        compiled = numba.njit(function, cache=True, **options)
+        compiled: Any = numba.njit(function, cache=True, **options)
     except RuntimeError:  # there is no writable cache folder
         compiled = numba.njit(function, **options)
-    if not numba.config.DISABLE_JIT:
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
         compiled.compile = _collector_paused()(compiled.compile)
     return compiled
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.arrays import Floats
-from shrinkpath.kernels.active_set import Factor, Goal, descend, forget
+from shrinkpath.kernels.active_set import Goal, descend
+from shrinkpath.kernels.factor import Factor, forget
 from shrinkpath.kernels.jit import in_order, inner, kernel
 from shrinkpath.kernels.penalty import certificate
 from shrinkpath.kernels.vectors import add_multiple, copy, dots_4, dots_4x4, subtract_4

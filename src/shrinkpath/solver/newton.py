@@ -10,12 +10,13 @@ import numpy as np
 from shrinkpath.arrays import Floats, Indices, aligned
 from shrinkpath.design import Hessian
 from shrinkpath.kernels import secants
-from shrinkpath.kernels.active_set import Goal, empty_factor
+from shrinkpath.kernels.active_set import Goal
+from shrinkpath.kernels.factor import empty_factor
 from shrinkpath.kernels.penalty import L1, LOWER, UPPER
 from shrinkpath.runtime import checkpoint
 from shrinkpath.solver.objective import Objective, Solutions
 from shrinkpath.solver.quadratic import Quadratic
-from shrinkpath.solver.trail import Trail
+from shrinkpath.solver.trail import Trail, landmarks
 
 EXACT = 1e-12  # the accuracy asked of a factor, in units of the certificate
 MARGIN = 0.98  # of the tolerance, so that a recomputed certificate passes too
@@ -87,6 +88,19 @@ class Newton:
         self._is_last_resort = False
         solutions = Solutions(lambdas, objective.members, state.points, state.values, state.kkt)
         return solutions.rows(slice(count)), state.pulls[:count]
+
+    def solve_all(self, lambdas: Floats, trail: Trail) -> list[Solutions]:
+        """Batch after batch, through all the penalties."""
+        batches: list[Solutions] = []
+        while True:
+            found, pulls = self.solve(lambdas, trail)
+            batches.append(found)
+            if not len(lambdas := lambdas[len(found.lambdas) :]):
+                return batches
+            marks = landmarks(len(found.lambdas), is_batched=True)
+            trail = trail.extended(
+                found.lambdas[marks], found.points[marks], pulls[marks], float(found.values[-1])
+            )
 
     def diverges(self, point: Floats, pulls: Floats) -> bool:
         """Whether an unpenalized solution is only a point on the way to infinity.

@@ -40,15 +40,6 @@ class Solutions(NamedTuple):
         return Solutions(lambdas[picked], members, points[picked], values[picked], kkt[picked], has_optimum)
 
 
-class Proposal(NamedTuple):
-    """Points that hold every coefficient, found by some shortcut and not yet certified."""
-
-    lambdas: Floats
-    points: Floats
-    values: Floats | None = None
-    violations: Floats | None = None  # bounds on the largest, where the shortcut can give them
-
-
 @dataclass
 class Objective:
     """The problem on the loss's current members."""

@@ -12,16 +12,18 @@ import numpy as np
 
 from shrinkpath.arrays import Floats, Indices
 from shrinkpath.errors import InputError
-from shrinkpath.kernels.penalty import FLOOR, L1, L2, LOWER, UPPER
+from shrinkpath.kernels.penalty import L1, L2, LOWER, UPPER
 from shrinkpath.loss import Loss
 from shrinkpath.runtime import n_workers, parallel_map
 from shrinkpath.solver.newton import EXACT, MARGIN, Newton
 from shrinkpath.solver.objective import Objective, Solutions, rounding_terms
 from shrinkpath.solver.penalty import Penalty
+from shrinkpath.solver.proposals import Proposal, certified
 from shrinkpath.solver.ridge import Ridge
 from shrinkpath.solver.rotation import Rotation
+from shrinkpath.solver.route import bridged
 from shrinkpath.solver.screening import Screen
-from shrinkpath.solver.trail import Trail
+from shrinkpath.solver.trail import Trail, landmarks
 
 _WINDOW, _WINDOW_RATIO = 8, 0.45  # the most penalties between two checks, and the furthest that λ falls
 
@@ -59,10 +61,12 @@ class PathSolver:
 
     def trace(self, lambdas: Floats) -> Iterator[Solutions]:
         """Solutions at strictly decreasing penalties, a few at a time. A later call goes on from the last."""
-        for found in self._trace_reduced(lambdas):
-            lambdas = lambdas[len(found.lambdas) :]
-            yield found
-        route, is_wanted = self._bridged(lambdas)
+        if proposals := self._proposals(lambdas):
+            everything = self._objective(np.arange(self.loss.n_coefs), self.table)
+            for found, trail in certified(proposals, everything):
+                lambdas, self.trail = lambdas[len(found.lambdas) :], trail
+                yield found._replace(has_optimum=self.has_optimum)
+        route, is_wanted = bridged(lambdas, self.trail.lambdas[-1], self.lambda_max, self.loss)
         done = 0
         while done < len(route):
             found = self._solve_window(route[done:])
@@ -140,7 +144,22 @@ class PathSolver:
             (self.members[:-1] < self.members[1:]).all()
         )
         table = self.table if self._is_whole else self.table.take(self.members, axis=1)
-        return Objective(self.loss, self.members, table, self.group, self.rounding, self.tol, self.max_iter)
+        return self._objective(self.members, table)
+
+    def _objective(self, members: Indices, table: Floats) -> Objective:
+        return Objective(self.loss, members, table, self.group, self.rounding, self.tol, self.max_iter)
+
+    def _proposals(self, lambdas: Floats) -> Iterator[Proposal] | None:
+        """Ridge solutions from a decomposition, where there is one."""
+        if self.ridge is not None:
+            return self.ridge.solve(lambdas, self.tol * 1e-4 * self.residual_scale)
+        if (
+            self._may_reduce
+            and lambdas[0] > 0
+            and (rotation := Rotation.where_possible(self.loss, self.table))
+        ):
+            return rotation.solve(lambdas[lambdas > 0], self)
+        return None
 
     def _widened(self, points: Floats) -> Floats:
         if self._is_whole:
@@ -148,29 +167,6 @@ class PathSolver:
         whole = np.zeros((len(points), self.loss.n_coefs))
         whole[:, self.members] = points
         return whole
-
-    def _bridged(self, lambdas: Floats) -> tuple[Floats, np.ndarray | None]:
-        """The penalties with stepping stones in any wide gap, and which of those were asked for."""
-        top, loss = self.trail.lambdas[-1], self.loss
-        # With a whole Gram matrix of full rank at hand, a cold start is quicker.
-        is_direct = (
-            loss.family.quadratic
-            and loss.is_complete
-            and (loss.n_coefs <= 100 or loss.n_rows > 3 * loss.n_coefs)
-        )
-        if is_direct or not len(lambdas) or not 0 < top < math.inf:
-            return lambdas, None
-        upper = np.minimum(np.append(top, lambdas[:-1]), top)
-        lower = np.where(lambdas > 0, lambdas, 1e-4 * self.lambda_max)
-        gaps = np.flatnonzero(lower < 0.4 * upper)
-        if not len(gaps):
-            return lambdas, None
-        stones = [
-            np.geomspace(upper[i], lower[i], 2 + min(int(math.log2(upper[i] / lower[i])), 20))[1:-1]
-            for i in gaps
-        ]
-        route = np.sort(np.concatenate([lambdas, *stones]))[::-1].copy()
-        return route, np.isin(route, lambdas)
 
     def _choose_members(self, window: Floats) -> Newton:
         loss, newton = self.loss, self._newton
@@ -218,33 +214,18 @@ class PathSolver:
             outside = self._screen.check(objective, found.lambdas, found.points, pulls, limit)
             found = found.rows(slice(len(outside)))
             found = found._replace(kkt=np.maximum(found.kkt, outside))
-        if self._may_tie:
-            found = self._before_tie(found)
+        if self._may_tie and (tie := _first_tie(found, loss.n_outputs)) is not None:
+            found, self._may_tie = found.rows(slice(tie)), False
+            objective.tol = self.tol = self.tol / loss.n_outputs
         count = len(found.lambdas)
         if count:
-            marks = _landmarks(count, is_batched=is_exact or loss.has_matrix(len(self.members), False))
+            marks = landmarks(count, is_batched=is_exact or loss.has_matrix(len(self.members), False))
             later = (
                 self._widened(found.points[marks]),
                 pulls[marks] if is_screened else self._widened(pulls[marks]),
             )
             self.trail = self.trail.extended(found.lambdas[marks], *later, float(found.values[-1]))
         return found if self.has_optimum else found._replace(has_optimum=False)
-
-    def _before_tie(self, found: Solutions) -> Solutions:
-        """The solutions before the first in which half of some column's classes have slopes of one sign.
-
-        Such slopes are centred afterwards, which can gather the violations of all classes in one. So from
-        there on the tolerance is tighter.
-        """
-        K = self.loss.n_outputs
-        columns = found.members[K:] // K
-        for row, slopes in enumerate(found.points[:, K:]):
-            if any(2 * np.bincount(columns[side]).max(initial=0) >= K for side in (slopes > 0, slopes < 0)):
-                assert self._newton is not None
-                self._may_tie, self.tol = False, self.tol / K
-                self._newton.objective.tol = self.tol
-                return found.rows(slice(row))
-        return found
 
     def _iterate(
         self, newton: Newton, window: Floats, trail: Trail, is_screened: bool
@@ -259,59 +240,23 @@ class PathSolver:
         turns = 1 if self.loss.has_matrix(len(self.members), False) else min(n_workers(), 2, len(window))
         runners = [newton, *(Newton(newton.objective) for _ in range(turns - 1))]
         runs = parallel_map(
-            lambda turn: _run_through(runners[turn], window[turn::turns].copy(), trail), range(turns)
+            lambda turn: runners[turn].solve_all(window[turn::turns].copy(), trail), range(turns)
         )
         found = Solutions.joined([batch for run in runs for batch in run])
         found = found.rows(np.argsort(-found.lambdas)) if turns > 1 else found
         return found, self.loss.evaluate_all(found.points)[1]
 
-    def _trace_reduced(self, lambdas: Floats) -> Iterator[Solutions]:
-        """Ridge solutions from a decomposition, for as long as they pass the certificate."""
-        loss = self.loss
-        if self.ridge is not None:
-            proposals = self.ridge.solve(lambdas, self.tol * 1e-4 * self.residual_scale)
-        elif self._may_reduce and lambdas[0] > 0 and (rotation := Rotation.where_possible(loss, self.table)):
-            proposals = rotation.solve(lambdas[lambdas > 0], self)
-        else:
-            return
-        everything = np.arange(loss.n_coefs)
-        objective = Objective(
-            loss, everything, self.table, self.group, self.rounding, self.tol, self.max_iter
-        )
-        floor = self.table[FLOOR].min()
-        for window, points, values, violations in proposals:
-            if values is not None and violations is not None and (violations < 0.5 * self.tol * floor).all():
-                kkt, pulls = violations / floor, window[-1] * self.table[L2] * points[-1:]
-            else:
-                values, pulls = loss.evaluate_whole(points)
-                kkt = objective.certify(window, points, pulls)
-            count = int(np.argmax(np.append(kkt > MARGIN * self.tol, True)))
-            if count:
-                last = slice(count - 1, count)
-                self.trail = Trail(
-                    window[last].tolist(),
-                    points[last].copy(),
-                    pulls[min(count, len(pulls)) - 1][None].copy(),
-                    float(values[count - 1]),
-                )
-                yield Solutions(window, everything, points, values, kkt, self.has_optimum).rows(slice(count))
-            if count < len(window):
-                return
 
+def _first_tie(found: Solutions, n_classes: int) -> int | None:
+    """The first row in which half of some column's classes have slopes of one sign.
 
-def _run_through(newton: Newton, lambdas: Floats, trail: Trail) -> list[Solutions]:
-    batches = []
-    while len(lambdas):
-        found, pulls = newton.solve(lambdas, trail)
-        marks = _landmarks(len(found.lambdas), True)
-        trail = trail.extended(
-            found.lambdas[marks], found.points[marks], pulls[marks], float(found.values[-1])
-        )
-        batches.append(found)
-        lambdas = lambdas[len(found.lambdas) :]
-    return batches
-
-
-def _landmarks(count: int, is_batched: bool) -> list[int]:
-    """The rows worth remembering. A batch reaches far ahead, so it needs them far apart."""
-    return sorted({(count - 1) // 2, count - 1}) if is_batched else list(range(max(0, count - 3), count))
+    Such slopes are centred afterwards, which can gather the violations of all classes in one. So from there
+    on the tolerance must be tighter.
+    """
+    columns = found.members[n_classes:] // n_classes
+    for row, slopes in enumerate(found.points[:, n_classes:]):
+        if any(
+            2 * np.bincount(columns[side]).max(initial=0) >= n_classes for side in (slopes > 0, slopes < 0)
+        ):
+            return row
+    return None

@@ -7,7 +7,8 @@ import numpy as np
 
 from shrinkpath.arrays import Floats
 from shrinkpath.design import Hessian
-from shrinkpath.kernels.active_set import Factor, Goal, descend, empty_factor, grown
+from shrinkpath.kernels.active_set import Goal, descend
+from shrinkpath.kernels.factor import Factor, empty_factor, grown
 from shrinkpath.kernels.penalty import L1, L2
 from shrinkpath.runtime import checkpoint
 from shrinkpath.solver.objective import Objective

@@ -16,7 +16,7 @@ from shrinkpath.kernels.penalty import L2, LOWER, UPPER
 from shrinkpath.loss import Loss, MomentLoss, SquaresLoss
 from shrinkpath.loss.base import interleaved
 from shrinkpath.runtime import checkpoint
-from shrinkpath.solver.objective import Proposal
+from shrinkpath.solver.proposals import Proposal
 
 _FULL = 600  # the largest matrix that is always diagonalized in full
 _LARGEST_ROW_GRAM = 3000

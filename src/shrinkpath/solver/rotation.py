@@ -15,8 +15,8 @@ from shrinkpath.design import Scaling, make_design
 from shrinkpath.kernels.penalty import L2, LOWER, UPPER
 from shrinkpath.loss import Loss, RowLoss, row_loss
 from shrinkpath.loss.base import by_class, interleaved
-from shrinkpath.solver.objective import Proposal
 from shrinkpath.solver.penalty import Penalty
+from shrinkpath.solver.proposals import Proposal
 
 if TYPE_CHECKING:
     from shrinkpath.solver.path import PathSolver

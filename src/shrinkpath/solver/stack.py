@@ -10,7 +10,8 @@ import numpy as np
 
 from shrinkpath.arrays import Floats
 from shrinkpath.design import Hessian
-from shrinkpath.kernels.active_set import Goal, clear, descend, empty_factor
+from shrinkpath.kernels.active_set import Goal, descend
+from shrinkpath.kernels.factor import clear, empty_factor
 from shrinkpath.kernels.penalty import certify
 from shrinkpath.loss import MomentLoss
 from shrinkpath.runtime import checkpoint

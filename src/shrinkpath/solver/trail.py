@@ -59,3 +59,10 @@ class Trail:
             last_point + weights.T @ (self.points[earlier] - last_point),
             last_pull + weights.T @ (self.pulls[earlier] - last_pull),
         )
+
+
+def landmarks(count: int, is_batched: bool) -> list[int]:
+    """Which of some new solutions to remember. A batch reaches far ahead, so it needs them far apart."""
+    return (
+        sorted({(count - 1) // 2, count - 1}) if is_batched else list(range(max(0, count - _LENGTH), count))
+    )
