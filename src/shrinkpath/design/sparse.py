@@ -119,7 +119,7 @@ class SparseDesign(Design):
         return n_coefs <= limit or (n_coefs**2 <= self.n_cells and 50 * n_coefs < self.n_rows)
 
     def tile_rows(self, n_columns: int) -> int:
-        return 8192 if self.n_rows > max(30_000, 50 * n_columns) else self.n_rows
+        return 16_384 if self.n_rows > max(30_000, 50 * n_columns) else self.n_rows
 
     def arranged(self, columns: Indices) -> Indices:
         """Columns of equal length side by side let the processor predict where each loop ends."""

@@ -60,6 +60,12 @@ class RowLoss(Loss):
 
     def focus(self, wanted: Indices, group: int) -> Indices:
         K, design = self.n_outputs, self.design
+        if (
+            self._tiles
+            and len(wanted) == self.n_coefs == len(self._slots)
+            and self.has_matrix(len(wanted), False)
+        ):
+            return wanted  # every coefficient is a member already
         self.release()  # the old copy is freed before the new one is made
         has_matrix = self.has_matrix(len(wanted), False)
         if not has_matrix:
