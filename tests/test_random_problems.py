@@ -6,3 +6,8 @@ from random_problems import check
 def test_random_problems_are_certified_or_have_no_optimum(first):
     outcomes = {seed: check(seed) for seed in range(first, first + 20)}
     assert {seed: found for seed, found in outcomes.items() if found not in ("certified", "no optimum")} == {}
+
+
+@pytest.mark.parametrize("seed", [178, 685, 14827, 16051])
+def test_columns_too_alike_for_a_gram_matrix(seed):
+    assert check(seed) in ("certified", "no optimum")

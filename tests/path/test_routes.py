@@ -17,6 +17,7 @@ from problems import (
 )
 
 import shrinkpath as sp
+from shrinkpath.solver.newton import Newton
 
 each_order = pytest.mark.parametrize("order", ["C", "F"])
 
@@ -157,3 +158,48 @@ def test_ridge_with_free_columns_and_a_few_more_columns_than_rows():
     y = X[:, :5].sum(axis=1) + rng.standard_normal(300)
     options = {"l1_ratio": 0, "unpenalized": [399, 200]}
     assert path_kkt(sp.fit_path(X, y, **options), X, y, **options).max() <= 1e-4
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sps.csc_array])
+@pytest.mark.parametrize("l1_ratio", [1, 0.5, 0.05])
+def test_a_large_factor_gives_the_closed_form_on_its_signs(storage, l1_ratio):
+    rng = np.random.default_rng(3)
+    X = rng.standard_normal((200, 450)) * (rng.random((200, 450)) < 0.3)
+    y = X[:, :30].sum(axis=1) + rng.standard_normal(200)
+    path = certified_path(storage(X), y, l1_ratio=l1_ratio, lambda_min_ratio=0.005)
+    assert path.n_nonzero.max() > 130
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    for lam, slopes in zip(path.lambdas[1:], path.coefs.T[1:] * X.std(axis=0)):
+        active = Z[:, slopes != 0]
+        matrix = active.T @ active / 200 + lam * (1 - l1_ratio) * np.eye(active.shape[1])
+        right = active.T @ y / 200 - lam * l1_ratio * np.sign(slopes[slopes != 0])
+        assert_allclose(slopes[slopes != 0], np.linalg.solve(matrix, right), rtol=0, atol=1e-8)
+        assert np.abs(Z.T @ (y - Z @ slopes) / 200)[slopes == 0].max() <= lam * l1_ratio * (1 + 1e-8)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma", sp.families.NegativeBinomial(2.0)])
+def test_compiled_newton_steps_agree_with_the_family(monkeypatch, family):
+    """They only propose, so a mistake in them would show as nothing worse than the general steps being taken."""
+    general_step, penalties = Newton._next_trials, []
+
+    def recorded(newton, state, *rest):
+        penalties.extend(state.lambdas)
+        return general_step(newton, state, *rest)
+
+    monkeypatch.setattr(Newton, "_next_trials", recorded)
+    rng = np.random.default_rng(0)
+    X, offset = rng.standard_normal((300, 7)), rng.normal(0, 0.3, 300)
+    counts = rng.poisson(np.exp(X[:, 0] / 2 + offset))
+    y = {"binomial": counts > 0, "gamma": counts + 0.5}.get(family, counts)
+    certified_path(X, y, family=family, offset=offset, weights=uneven_weights(300), l1_ratio=0.7)
+    assert not any(penalties)  # the null model alone, at λ = 0, is left to the general steps
+
+
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+def test_sweeps_with_the_coupling_of_risk_sets(ties):
+    rng = np.random.default_rng(0)
+    X = sps.csc_array(rng.random((500, 1500)) * (rng.random((500, 1500)) < 0.02))
+    times = np.ceil(20 * rng.exponential(np.exp(-2 * X[:, :50].sum(axis=1))))
+    y = np.column_stack([times, rng.random(500) < 0.7])
+    path = certified_path(X, y, family="cox", ties=ties, n_lambdas=20, lambda_min_ratio=0.05)
+    assert path.n_nonzero[-1] > 250

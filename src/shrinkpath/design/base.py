@@ -25,6 +25,7 @@ class Hessian:
     copies: int = 1  # the Hessian is gram ⊗ I, for this many independent responses
     form: Any = None
     image_size: int = 0
+    n_entries: int = 0  # that a form stores
     bounds: Floats | None = None  # for a form: a diagonal matrix that is at least each group's block
     # A sparse form has its intercepts eliminated. These are their rows of the Hessian (m, K), and the
     # inverse of their own block.

@@ -43,7 +43,9 @@ class _Stackable(Columns):
 
         weighted = self._stack(slots, np.sqrt(curvature.diagonal[0]), float)
         diagonal = np.vecdot(weighted, weighted)
-        return Hessian(diagonal, form=DenseForm(weighted, 1), image_size=n_rows, bounds=diagonal)
+        return Hessian(
+            diagonal, form=DenseForm(weighted, 1), image_size=n_rows, n_entries=weighted.size, bounds=diagonal
+        )
 
 
 class DenseView(View, _Stackable):

@@ -116,7 +116,8 @@ class SparseDesign(Design):
     def prefers_gram(self, n_coefs: int, n_outputs: int, is_lasting: bool) -> bool:
         # A factor gives exact answers, so a small problem gets one for as long as that is quick.
         limit = 1500 if is_lasting and (self.n_cells < 100_000 or self.n_columns <= 1500) else 250
-        return n_coefs <= limit or (n_coefs**2 <= self.n_cells and 50 * n_coefs < self.n_rows)
+        is_tall = 50 * n_coefs < self.n_rows
+        return n_coefs <= limit or n_coefs**2 <= self.n_cells * (1 if is_tall else is_lasting / 4)
 
     def tile_rows(self, n_columns: int) -> int:
         return 16_384 if self.n_rows > max(30_000, 50 * n_columns) else self.n_rows

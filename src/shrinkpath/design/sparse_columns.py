@@ -142,6 +142,7 @@ class SparseColumns(Columns):
             diagonal,
             form=SparseForm(factors, n_classes * n_rows),
             image_size=(n_classes + (len(shares) > 0)) * n_rows + n_tail,
+            n_entries=size,
             bounds=bounds,
             eliminated=eliminated,
         )

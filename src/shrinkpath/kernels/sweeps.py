@@ -27,6 +27,7 @@ from shrinkpath.kernels.risk_sets import couple
 from shrinkpath.kernels.sparse import Compressed, gathered_dot, scatter
 from shrinkpath.kernels.vectors import add_multiple, copy, dot, solve_small
 
+_STRIP = 1024  # entries of a state that are mixed while they are in cache
 DEPTH = 5  # sweeps that an extrapolation draws on
 
 
@@ -213,11 +214,15 @@ def _extrapolate(
     mixed, current, total = states[DEPTH], states[latest], 0.0
     for weight in weights:
         total += weight
-    copy(current, mixed, len(mixed))
-    for i in range(len(weights)):
-        past, share = states[i], weights[i] / total
-        for t in range(len(mixed) if i != latest else 0):
-            mixed[t] += share * (past[t] - current[t])  # so that what has not moved stays exactly where it is
+    for start in range(0, len(mixed), _STRIP):
+        target, present = mixed[start : start + _STRIP], current[start : start + _STRIP]
+        copy(present, target, len(target))
+        for i in range(len(weights)):
+            past, share = states[i][start:], weights[i] / total
+            for t in range(len(target) if i != latest else 0):
+                target[t] += share * (
+                    past[t] - present[t]
+                )  # so that what has not moved stays exactly where it is
     coefs, image = mixed[:size], mixed[size:]
     for c in range(size):
         coef, last = coefs[c], current[c]

@@ -156,7 +156,9 @@ class Newton:
         reach = np.count_nonzero(lambdas >= min(lambdas[0], trail.lambdas[-1]) * loss.batch_ratio)
         lambdas = lambdas[: max(1, min(reach, self.width)) if has_matrix and is_curved else 1]
         is_swept = is_curved and not has_matrix
-        centers, pulls = trail.extrapolate(lambdas, 2 if has_matrix else 1, in_logs=is_swept or not l1.any())
+        is_ridge = not l1.any()
+        is_smooth = has_matrix or (is_ridge and lambdas[0] > 0.75 * trail.lambdas[-1])
+        centers, pulls = trail.extrapolate(lambdas, 2 if is_smooth else 1, in_logs=is_swept or is_ridge)
         if is_swept and len(trail.lambdas) > 1:  # the true pulls cost far less than the sweeps that they save
             centers = np.where((centers * last > 0) | (l1 == 0), centers, 0)
             values, pulls = loss.evaluate(centers)

@@ -231,20 +231,21 @@ class PathSolver:
         self, newton: Newton, window: Floats, trail: Trail, is_screened: bool
     ) -> tuple[Solutions, Floats]:
         """Newton batches, through the window if a check follows. Returns the pulls that the check needs."""
-        if window[0] == 0 or not is_screened:
+        loss = self.loss
+        # A sweep cannot be shared among threads, so where there are sweeps the threads take turns at the penalties.
+        turns = 1 if loss.has_matrix(len(self.members), False) else min(n_workers(), 2, len(window))
+        if window[0] == 0 or not (is_screened or turns > 1):
             found, pulls = newton.solve(window, trail)
             if window[0] == 0 and newton.diverges(found.points[0], pulls[0]):
                 found = found._replace(has_optimum=False)
-            return found, self.loss.evaluate_all(found.points)[1] if is_screened else pulls
-        # A sweep cannot be shared among threads, so where there are sweeps the threads take turns at the penalties.
-        turns = 1 if self.loss.has_matrix(len(self.members), False) else min(n_workers(), 2, len(window))
+            return found, loss.evaluate_all(found.points)[1] if is_screened else pulls
         runners = [newton, *(Newton(newton.objective) for _ in range(turns - 1))]
         runs = parallel_map(
-            lambda turn: runners[turn].solve_all(window[turn::turns].copy(), trail), range(turns)
+            lambda turn: runners[turn].solve_all(window[turn:_WINDOW:turns].copy(), trail), range(turns)
         )
         found = Solutions.joined([batch for run in runs for batch in run])
         found = found.rows(np.argsort(-found.lambdas)) if turns > 1 else found
-        return found, self.loss.evaluate_all(found.points)[1]
+        return found, (loss.evaluate_all if is_screened else loss.evaluate)(found.points)[1]
 
 
 def _first_tie(found: Solutions, n_classes: int) -> int | None:

@@ -18,6 +18,7 @@ from shrinkpath.solver.objective import Objective
 
 _FIRST_SWEEPS, _LATER_SWEEPS = 40, 20  # before the first Newton step, and between later ones
 _FORM_PATIENCE = 4  # times as many without a matrix, where a Newton step is itself iterative
+_PATIENT_ENTRIES = 4_000_000  # unless those would keep Ctrl-C waiting
 _MOST_DROPS = 8  # Newton steps in a row that end at a zero or a bound
 _LARGEST_DIRECT = 2000
 _MOST_GRADIENT_STEPS = 40
@@ -57,7 +58,7 @@ class Sweeper:
             reduced = pulls - cross @ (inverse @ pulls[:K])
         noise = objective.noise(point) / 2
         problem = sweeps.Subproblem(center, reduced, curvatures, table, objective.group, lam, accuracy, noise)
-        patience = _FORM_PATIENCE if self.hessian.gram is None else 1
+        patience = _FORM_PATIENCE if 0 < self.hessian.n_entries < _PATIENT_ENTRIES else 1
         left, allowed = objective.max_iter, patience * _FIRST_SWEEPS
         while left > 0:
             checkpoint()
