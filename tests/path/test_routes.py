@@ -203,3 +203,11 @@ def test_sweeps_with_the_coupling_of_risk_sets(ties):
     y = np.column_stack([times, rng.random(500) < 0.7])
     path = certified_path(X, y, family="cox", ties=ties, n_lambdas=20, lambda_min_ratio=0.05)
     assert path.n_nonzero[-1] > 250
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "multinomial", "cox"])
+@pytest.mark.parametrize(("n", "p"), [(1500, 70), (150, 600)])
+def test_sparse_storage_of_a_full_matrix(family, n, p):
+    X, y, options = problem(family, n=n, p=p)
+    options |= {"n_lambdas": 12, "lambda_min_ratio": 0.03, "weights": uneven_weights(n)}
+    certified_path(sps.csr_array(X), y, **options)

@@ -103,9 +103,9 @@ class Design(ABC):
     def row_gram(self, scaling: Scaling, scales: Floats, factors: Floats) -> Floats:
         """The (n, n) products of the unit-scale rows, with a further scale for each column and factor for each row."""
 
-    @abstractmethod
     def prefers_gram(self, n_coefs: int, n_outputs: int, is_lasting: bool) -> bool:
         """Whether the Hessian in this many coefficients is best held as a matrix. A lasting one is made only once."""
+        return n_coefs <= max(2.5 * self.n_rows * n_outputs, 1000 if is_lasting or n_outputs > 1 else 400)
 
     @abstractmethod
     def tile_rows(self, n_columns: int) -> int:

@@ -131,9 +131,6 @@ class DenseDesign(Design):
             eta[:, start : start + step] = slopes @ block
         return eta
 
-    def prefers_gram(self, n_coefs: int, n_outputs: int, is_lasting: bool) -> bool:
-        return n_coefs <= max(2.5 * self.n_rows * n_outputs, 1000 if is_lasting or n_outputs > 1 else 400)
-
     def tile_rows(self, n_columns: int) -> int:
         return max(2048, min(8192, 2**19 // n_columns))
 

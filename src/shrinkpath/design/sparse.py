@@ -11,7 +11,7 @@ from shrinkpath.design.base import Columns, Design, Products, View
 from shrinkpath.design.moments import Moments
 from shrinkpath.design.scaling import Scaling
 from shrinkpath.design.slots import SlotGram
-from shrinkpath.design.sparse_columns import SparseColumns, compressed, csc, times
+from shrinkpath.design.sparse_columns import SparseColumns, compressed, csc, is_filled, times
 from shrinkpath.errors import InputError
 from shrinkpath.families import Curvature
 from shrinkpath.kernels import sparse
@@ -114,6 +114,8 @@ class SparseDesign(Design):
         return (slopes @ block.T).toarray() if sps.issparse(slopes) else times(block, slopes)
 
     def prefers_gram(self, n_coefs: int, n_outputs: int, is_lasting: bool) -> bool:
+        if is_filled(self.X) and super().prefers_gram(n_coefs, n_outputs, is_lasting):
+            return True
         # A factor gives exact answers, so a small problem gets one for as long as that is quick.
         limit = 1500 if is_lasting and (self.n_cells < 100_000 or self.n_columns <= 1500) else 250
         is_tall = 50 * n_coefs < self.n_rows

@@ -8,11 +8,20 @@ import scipy.sparse as sps
 
 from shrinkpath.arrays import Floats, Indices, Matrix, aligned
 from shrinkpath.design.base import Columns, Hessian
+from shrinkpath.design.dense_columns import DenseColumns
+from shrinkpath.design.table import Table
 from shrinkpath.kernels import sparse
 from shrinkpath.runtime import n_workers, parallel_map
 
 _FEW_PRODUCTS, _THREADED_CELLS = 50_000, 500_000
+_TILE_ROWS = 1024
 _NO_SHARES = np.empty((0, 0))
+
+
+def is_filled(matrix: Matrix) -> bool:
+    """Whether so much of a large matrix is stored that dense products, on a little of it at a time, are quicker."""
+    n_rows, n_columns = matrix.shape
+    return bool(n_columns > 50 and matrix.nnz > max(0.3 * n_rows * n_columns, 50_000))
 
 
 def compressed(matrix: Matrix) -> sparse.Compressed:
@@ -88,10 +97,16 @@ class SparseColumns(Columns):
     def gram(self, slots: Indices, classes: Indices, curvature: Any, single: bool) -> Floats:
         by_row = (self.matrix if len(curvature.diagonal) == 1 else self.matrix[:, slots]).tocsr()
         by_row.sort_indices()
-        shares = _NO_SHARES if curvature.shares is None else curvature.shares
         gram = np.zeros((len(slots), len(slots)))
-        sparse.add_gram(compressed(by_row), classes, curvature.diagonal, shares, gram)
-        sparse.mirror(gram)
+        if is_filled(by_row):
+            for start in range(0, by_row.shape[0], _TILE_ROWS):
+                rows = slice(start, start + _TILE_ROWS)
+                tile = DenseColumns(Table(by_row[rows].T.toarray(order="C"), by_column=True))
+                gram += tile.gram(np.arange(len(slots)), classes, curvature.on_rows(rows), False)
+        else:
+            shares = _NO_SHARES if curvature.shares is None else curvature.shares
+            sparse.add_gram(compressed(by_row), classes, curvature.diagonal, shares, gram)
+            sparse.mirror(gram)
         if curvature.is_coupled and curvature.shares is None:
             step = max(1, 2**20 // self.matrix.shape[0])
             pieces = [slice(start, start + step) for start in range(0, len(slots), step)]
@@ -105,7 +120,14 @@ class SparseColumns(Columns):
     def gram_rows(self, slots: Indices, weights: Floats) -> Floats:
         """Some rows of the weighted Gram matrix."""
         rows = np.zeros((len(slots), len(self.shifts)))
-        sparse.add_gram_rows(compressed(self.matrix), compressed(self.matrix.tocsr()), slots, weights, rows)
+        if is_filled(self.matrix):
+            for start in range(0, len(slots), 16):
+                part = slice(start, start + 16)
+                rows[part] = times(self.transposed, self.transposed[slots[part]].toarray() * weights)
+        else:
+            sparse.add_gram_rows(
+                compressed(self.matrix), compressed(self.matrix.tocsr()), slots, weights, rows
+            )
         rows -= self.shifts[slots, None] * times(self.transposed, weights[None])
         rows -= rows[:, :1] * self.shifts
         return rows

@@ -51,6 +51,10 @@ class Curvature:
     def is_coupled(self) -> bool:
         return self.shares is not None or type(self).coupling is not Curvature.coupling
 
+    def on_rows(self, rows: slice) -> "Curvature":
+        """These rows' part, without any coupling between rows."""
+        return Curvature(self.diagonal[:, rows], None if self.shares is None else self.shares[:, rows])
+
     def coupling(self, columns: Floats, classes: Indices) -> Floats | None:
         """N applied to each of `columns` (m, n), placed in its class of `classes` (m,): (m, rows of N)."""
         return None if self.shares is None else columns * self.shares.astype(columns.dtype)[classes]
