@@ -8,6 +8,6 @@ def test_random_problems_are_certified_or_have_no_optimum(first):
     assert {seed: found for seed, found in outcomes.items() if found not in ("certified", "no optimum")} == {}
 
 
-@pytest.mark.parametrize("seed", [178, 685, 14827, 16051])
+@pytest.mark.parametrize("seed", [178, 685, 14827, 15935, 16051, 33940])
 def test_columns_too_alike_for_a_gram_matrix(seed):
     assert check(seed) in ("certified", "no optimum")

@@ -35,6 +35,7 @@ def judge(
     trials: Floats,
     evaluation: tuple[Floats, Floats],
     penalty: tuple[Floats, int, Rounding],
+    is_quadratic: bool,
 ) -> None:
     """Keep each trial that lowers the objective."""
     values, pulls = evaluation
@@ -48,8 +49,8 @@ def judge(
         for c in range(size):
             length += abs(trial[c] - point[c])
             trapezoid -= (trial[c] - point[c]) * (state.pulls[row, c] + pulls[t, c]) / 2
-        # Over a short step the gradients tell the change in the loss with more digits than its values do.
-        is_short, before = length < 1e-2, lam * cost(point, table, group)
+        # Over a short or quadratic step, gradients tell the change in the loss with more digits than its values do.
+        is_short, before = is_quadratic or length < 1e-2, lam * cost(point, table, group)
         rise = (
             (trapezoid if is_short else values[t] - state.values[row])
             + lam * cost(trial, table, group)

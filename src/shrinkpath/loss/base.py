@@ -4,6 +4,7 @@ Coefficients are in unit scale, and numbered j·K + k for class k of column j, w
 A "point" holds those of the current members; a "pull" is minus the gradient.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -82,6 +83,10 @@ class Loss(ABC):
     @abstractmethod
     def null_scales(self, intercepts: Floats) -> tuple[float, float]:
         """The RMS residual and the mean curvature of the model with these intercepts alone."""
+
+    def level_curvature(self) -> float:
+        """The mean curvature once η has the level of y, if a model without an intercept can say so cheaply."""
+        return math.inf
 
     def largest_shift(self, step: Floats) -> float:
         """The most that a step in the members changes any row's η, beyond what the loss ignores."""

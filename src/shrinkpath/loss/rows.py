@@ -166,6 +166,12 @@ class RowLoss(Loss):
             squares += float(((residuals / np.sqrt(np.where(weights > 0, weights, 1))) ** 2).sum())
         return (squares / self.n_outputs) ** 0.5, curvature / self.n_outputs
 
+    def level_curvature(self) -> float:
+        sample = self.sample
+        return self.null_scales(
+            self.family.null_guess(sample.response, sample.weights, sample.offset) - self._level
+        )[1]
+
     def largest_shift(self, step: Floats) -> float:
         coefs = self._spread(step[None], is_step=True)
         shift = np.hstack([tile.predict(coefs) for tile in self._tiles])[:, self.sample.weights > 0]

@@ -68,7 +68,7 @@ class Newton:
         penalty, best, stalled, step = (objective.table, objective.group, objective.rounding), np.inf, 0, 0
         for step in range(1, objective.max_iter + 1):
             checkpoint()
-            secants.judge(state, rows, trials, loss.evaluate(trials), penalty)
+            secants.judge(state, rows, trials, loss.evaluate(trials), penalty, loss.family.quadratic)
             if step == 1:
                 if state.refusals.any():  # those rows stand at the last solution, which may be good enough
                     state.kkt[:] = objective.certify(lambdas, state.points, state.pulls)

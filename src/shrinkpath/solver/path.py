@@ -128,7 +128,10 @@ class PathSolver:
         loss = self.loss
         self.residual_scale, self.curvature = loss.null_scales(intercepts)
         level = 0.0 if loss.family.quadratic else 1 + float(np.abs(loss.origin).max())
-        self.rounding = rounding_terms(self.residual_scale, self.curvature, level)
+        curvature = self.curvature
+        if loss.family.log_link and not loss.has_intercept:  # η = 0 may be far steeper than any solution
+            curvature = min(curvature, loss.level_curvature())
+        self.rounding = rounding_terms(self.residual_scale, curvature, level)
         self.table = self.penalty.table(loss, self.residual_scale)
 
     def _fit_unpenalized(self, coefs: Indices) -> None:
