@@ -14,11 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.arrays import Floats, Mask
-from shrinkpath.kernels.cholesky import (
-    backward,
-    compensate,
-    forward,
-)
+from shrinkpath.kernels.cholesky import backward, compensate, forward
 from shrinkpath.kernels.factor import (
     EXCESS,
     FORCE,
@@ -42,15 +38,7 @@ from shrinkpath.kernels.factor import (
 )
 from shrinkpath.kernels.jit import inlined, inner, kernel
 from shrinkpath.kernels.membership import Aim, advance, allowed, match_active
-from shrinkpath.kernels.penalty import (
-    L1,
-    L2,
-    Rounding,
-    net_pull,
-    rounding_error,
-    update,
-    violation,
-)
+from shrinkpath.kernels.penalty import L1, L2, Rounding, net_pull, rounding_error, update, violation
 from shrinkpath.kernels.vectors import add_multiple, copy, dot
 
 WORK_LIMIT = 1.5e9  # multiplications in one call, so that Ctrl-C is heard
@@ -72,10 +60,8 @@ def _find_force(factor: Factor, table: Floats, aim: Aim, share: float, coefs: Fl
     least = math.inf
     for row in range(size):
         c = order[row]
-        force[row], excess[row] = (
-            net_pull(pulls[c], coefs[c], table, c, aim.lam),
-            ridge[c] - aim.lam * table[L2, c],
-        )
+        force[row] = net_pull(pulls[c], coefs[c], table, c, aim.lam)
+        excess[row] = ridge[c] - aim.lam * table[L2, c]
         least = min(least, allowed(aim, table, c))
     if share < 1:
         goal = max(share * math.sqrt(dot(force, force, size)), least * math.sqrt(size) / 2)
@@ -146,7 +132,8 @@ def _round(gram: Floats, factor: Factor, table: Floats, aim: Aim, coefs: Floats)
         aim = Aim(lam, max(aim.accuracy, min(1e3 * aim.accuracy, 1e-9)), noise, aim.precision)
     match_active(gram, factor, table, aim, coefs)
     sync_pulls(gram, factor, coefs)
-    _find_force(factor, table, aim, 1.0 if not is_stale else 0.0 if counters[IS_SETTLED] else 0.2, coefs)
+    share = 0.0 if counters[IS_SETTLED] else 0.2  # a rough step will do while the signs are still changing
+    _find_force(factor, table, aim, share if is_stale else 1.0, coefs)
     _step_on_signs(factor, table, coefs)
     if counters[SIZE] > max(_LARGE, len(coefs) // 2) and not counters[WEAK_PIVOTS]:
         sync_after_step(gram, factor, coefs)

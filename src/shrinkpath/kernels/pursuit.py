@@ -102,7 +102,7 @@ def _extrapolate(lambdas: Floats, row: int, values: Floats) -> None:
     """values[row], from the parabola through the three rows before."""
     lam, a, b, c = lambdas[row], lambdas[row - 3], lambdas[row - 2], lambdas[row - 1]
     copy(values[row - 1], values[row], values.shape[1])
-    if row >= 3 and a < math.inf and c - lam < 2 * (a - c):
+    if row >= 3 and math.inf > a > b > c and c - lam < 2 * (a - c):
         for earlier, weight in (
             (row - 3, (lam - b) * (lam - c) / ((a - b) * (a - c))),
             (row - 2, (lam - a) * (lam - c) / ((b - a) * (b - c))),

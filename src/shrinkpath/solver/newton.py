@@ -7,14 +7,12 @@ Least squares is the case where the first step is exact.
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices, aligned
-from shrinkpath.design import Hessian
+from shrinkpath.arrays import Floats, Indices
 from shrinkpath.kernels import secants
-from shrinkpath.kernels.active_set import Goal
-from shrinkpath.kernels.factor import empty_factor
 from shrinkpath.kernels.penalty import L1, LOWER, UPPER
 from shrinkpath.runtime import checkpoint
 from shrinkpath.solver.objective import Objective, Solutions
+from shrinkpath.solver.pursuit import pursue
 from shrinkpath.solver.quadratic import Quadratic
 from shrinkpath.solver.trail import Trail, landmarks
 
@@ -23,7 +21,6 @@ MARGIN = 0.98  # of the tolerance, so that a recomputed certificate passes too
 _LONGEST_STEP = 20.0  # in a unit-scale coefficient, beyond twice the largest one
 _POOR_CONTRACTION = 0.3
 _PATIENCE = 8  # steps before a batch is given up for its first penalty
-_MOST_PURSUED = 200  # penalties in one compiled call, so that Ctrl-C is heard
 _STALL = 30  # steps without the certificate halving before that is given up too
 
 
@@ -52,18 +49,10 @@ class Newton:
     def solve(self, lambdas: Floats, trail: Trail) -> tuple[Solutions, Floats]:
         """Solutions and their pulls, for one or more of the first penalties."""
         objective, loss = self.objective, self.objective.loss
-        lambdas, trials = self._pursue(lambdas, trail) or self._predict(lambdas, trail)
-        count, size = trials.shape
-        state = secants.Iterates(
-            lambdas,
-            trail.points[-1:].repeat(count, axis=0),
-            trail.pulls[-1:].repeat(count, axis=0),
-            np.full(count, trail.value),
-            np.full(count, np.inf),
-            np.zeros(count),
-            *np.zeros((2, count), np.intp),
-            *np.empty((2, count, secants.DEPTH, size)),
-        )
+        pursued = None if self._precise else pursue(objective, lambdas, trail)
+        self._is_stale |= pursued is not None
+        lambdas, trials = pursued or self._predict(lambdas, trail)
+        count, state = len(lambdas), _at_last_solution(lambdas, trail)
         rows, goal = np.arange(count), MARGIN * objective.tol
         penalty, best, stalled, step = (objective.table, objective.group, objective.rounding), np.inf, 0, 0
         for step in range(1, objective.max_iter + 1):
@@ -82,7 +71,8 @@ class Newton:
             if stalled > _STALL + _PATIENCE:
                 if self._is_last_resort or loss.family.quadratic:
                     break
-                self._is_last_resort, self._is_stale, stalled, state.refusals[:] = True, True, 0, 0
+                self._is_last_resort = self._is_stale = True
+                stalled = state.refusals[:] = 0
             trials = self._next_trials(state, rows, step)
         self._adapt(len(lambdas), step)
         self._is_last_resort = False
@@ -126,27 +116,6 @@ class Newton:
             self._is_stale = False
         return self._quadratic
 
-    def _pursue(self, lambdas: Floats, trail: Trail) -> tuple[Floats, Floats] | None:
-        """The same as `_predict`, from compiled Newton steps, where the loss is small and they converge."""
-        objective = self.objective
-        if self._precise or not 0 < lambdas[-1] < np.inf or (rows := objective.loss.small_rows()) is None:
-            return None
-        from shrinkpath.kernels.pursuit import Work, pursue
-
-        lambdas = lambdas[:_MOST_PURSUED]
-        known, (size, n_rows) = len(trail.lambdas), rows.columns.shape
-        points, pulls = np.empty((2, known + len(lambdas) + 1, size))
-        points[:known], pulls[:known] = trail.points, trail.pulls
-        goal = Goal(
-            0.9 * objective.tol, objective.rounding, Hessian.precision, min(objective.max_iter - 1, 12)
-        )
-        work = Work(np.empty((size, size)), empty_factor(size, size), aligned(6, (n_rows + 7) // 8 * 8))
-        end = pursue(
-            rows, objective.table, np.append(trail.lambdas, lambdas), (points, pulls), known, goal, work
-        )
-        self._is_stale = True
-        return (lambdas[: end - known], points[known:end]) if end > known else None
-
     def _predict(self, lambdas: Floats, trail: Trail) -> tuple[Floats, Floats]:
         """The penalties to take together, and a first trial for each."""
         loss, l1, last = self.objective.loss, self.objective.table[L1], trail.points[-1:]
@@ -155,8 +124,7 @@ class Newton:
         # Sweeps gain nothing from a batch, and much from a near start.
         reach = np.count_nonzero(lambdas >= min(lambdas[0], trail.lambdas[-1]) * loss.batch_ratio)
         lambdas = lambdas[: max(1, min(reach, self.width)) if has_matrix and is_curved else 1]
-        is_swept = is_curved and not has_matrix
-        is_ridge = not l1.any()
+        is_swept, is_ridge = is_curved and not has_matrix, not l1.any()
         is_smooth = has_matrix or (is_ridge and lambdas[0] > 0.75 * trail.lambdas[-1])
         centers, pulls = trail.extrapolate(lambdas, 2 if is_smooth else 1, in_logs=is_swept or is_ridge)
         if is_swept and len(trail.lambdas) > 1:  # the true pulls cost far less than the sweeps that they save
@@ -215,3 +183,17 @@ class Newton:
         elif steps <= 5:
             self.width = min(self.width + max(2, self.width // 2), self.objective.loss.batch)
         self._is_stale |= steps > 3 and not self.objective.loss.family.quadratic
+
+
+def _at_last_solution(lambdas: Floats, trail: Trail) -> secants.Iterates:
+    count, size = len(lambdas), trail.points.shape[1]
+    return secants.Iterates(
+        lambdas,
+        trail.points[-1:].repeat(count, axis=0),
+        trail.pulls[-1:].repeat(count, axis=0),
+        np.full(count, trail.value),
+        np.full(count, np.inf),
+        np.zeros(count),
+        *np.zeros((2, count), np.intp),
+        *np.empty((2, count, secants.DEPTH, size)),
+    )
