@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkpath.arrays import Floats, Indices
 from shrinkpath.design.base import Columns, Hessian, View
-from shrinkpath.design.table import Table
+from shrinkpath.design.table import Table, read_only
 
 
 class _Stackable(Columns):
@@ -31,20 +31,27 @@ class _Stackable(Columns):
             gram[np.ix_(own, own)] += weighted @ weighted.T
         return gram
 
-    def hessian_form(self, slots: Indices, classes: Indices, curvature: Any, is_centered: bool) -> Hessian:
-        n_classes, n_rows = curvature.diagonal.shape
-        if n_classes > 1:
-            from shrinkpath.design.sparse_columns import SparseColumns
+    @abstractmethod
+    def _whole(self) -> Floats:
+        """Every column as a row of one contiguous, read-only array."""
 
-            used, places = np.unique(slots, return_inverse=True)
-            columns = SparseColumns.from_dense(self._stack(used, np.ones(n_rows), float))
-            return columns.hessian_form(places, classes, curvature, is_centered)
+    def hessian_form(self, slots: Indices, classes: Indices, curvature: Any, is_centered: bool) -> Hessian:
         from shrinkpath.kernels.sweeps import DenseForm
 
-        weighted = self._stack(slots, np.sqrt(curvature.diagonal[0]), float)
-        diagonal = np.vecdot(weighted, weighted)
+        columns, weights = self._whole(), curvature.diagonal
+        shares = np.empty((0, 0)) if curvature.shares is None else np.ascontiguousarray(curvature.shares)
+        # A coefficient's own curvature, without N and then with it.
+        factors = np.vstack([weights, weights - shares**2]) if len(shares) else weights
+        sums = np.vstack(
+            [columns[start : start + 256] ** 2 @ factors.T for start in range(0, len(columns), 256)]
+        )
+        bounds, diagonal = sums[slots, classes], sums[slots, classes - len(weights)]
         return Hessian(
-            diagonal, form=DenseForm(weighted, 1), image_size=n_rows, n_entries=weighted.size, bounds=diagonal
+            np.maximum(diagonal, 1e-13 * bounds),
+            form=DenseForm(columns, slots.copy(), classes.copy(), np.sqrt(weights, order="C"), shares),
+            image_size=weights.size + shares.shape[1],
+            n_entries=len(slots) * columns.shape[1],
+            bounds=bounds,
         )
 
 
@@ -55,6 +62,10 @@ class DenseView(View, _Stackable):
             DenseView(self.table.rows(span), self.scaling, self.far, far)
             for span, far in zip(spans, far_tiles)
         ]
+
+    def _whole(self) -> Floats:
+        ones = np.ones(self.table.stop - self.table.start)
+        return read_only(self._stack(np.arange(1 + self.table.n_columns), ones, float))
 
     def _stack(self, slots: Indices, factors: Floats, dtype: Any) -> Floats:
         out, places = np.empty((len(slots), len(factors)), dtype), slots.nonzero()[0]
@@ -77,6 +88,9 @@ class DenseColumns(_Stackable):
 
     def tiles(self, spans: list[tuple[int, int]]) -> list[Columns]:
         return [DenseColumns(self.table.rows(span)) for span in spans]
+
+    def _whole(self) -> Floats:
+        return read_only(np.ascontiguousarray(self.cells))
 
     def _stack(self, slots: Indices, factors: Floats, dtype: Any) -> Floats:
         is_all = len(slots) == len(self.cells) and slots[-1] == len(slots) - 1

@@ -72,14 +72,6 @@ class SparseColumns(Columns):
     def __init__(self, matrix: Matrix, shifts: Floats) -> None:
         self.matrix, self.transposed, self.shifts = matrix, matrix.T, shifts
 
-    @classmethod
-    def from_dense(cls, columns: Floats) -> "SparseColumns":
-        count, n_rows = columns.shape
-        matrix = csc(
-            columns.ravel(), np.tile(np.arange(n_rows), count), np.arange(count + 1) * n_rows, n_rows
-        )
-        return cls(matrix, np.zeros(count))
-
     def predict(self, coefs: Floats) -> Floats:
         shifted = coefs.copy()
         shifted[:, 0] -= coefs @ self.shifts

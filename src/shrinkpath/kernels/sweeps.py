@@ -25,7 +25,7 @@ from shrinkpath.kernels.penalty import (
 )
 from shrinkpath.kernels.risk_sets import couple
 from shrinkpath.kernels.sparse import Compressed, gathered_dot, scatter
-from shrinkpath.kernels.vectors import add_multiple, copy, dot, solve_small
+from shrinkpath.kernels.vectors import add_multiple, add_weighted, copy, dot, solve_small, weighted_dot
 
 _STRIP = 1024  # entries of a state that are mixed while they are in cache
 DEPTH = 5  # sweeps that an extrapolation draws on
@@ -39,10 +39,15 @@ class GramForm(NamedTuple):
 
 
 class DenseForm(NamedTuple):
-    """H = A Aᵀ ⊗ I, for the rows of `columns`. The image is Aᵀ·move, response by response."""
+    """H = PᵀP − NᵀN. A coefficient's column of P is its column of data times its class's `roots`, placed in
+    that class. In N it is times its class's `shares`, which may be empty. The image is P·move, then N·move.
+    """
 
     columns: Floats
-    copies: int
+    slots: Indices
+    classes: Indices
+    roots: Floats
+    shares: Floats
 
 
 class SparseForm(NamedTuple):
@@ -50,6 +55,12 @@ class SparseForm(NamedTuple):
 
     factors: Compressed
     split: int
+
+
+@inner
+def _signed_square(image: Floats, split: int) -> float:
+    negative = image[split:]
+    return dot(image, image, split) - dot(negative, negative, len(negative))
 
 
 def _gram_response(form: GramForm, c: int, image: Floats) -> float:
@@ -69,17 +80,22 @@ def _gram_energy(form: GramForm, coefs: Floats, center: Floats, image: Floats) -
 
 
 def _dense_response(form: DenseForm, c: int, image: Floats) -> float:
-    size = form.columns.shape[1]
-    return dot(form.columns[c // form.copies], image[c % form.copies * size :], size)
+    columns, slots, classes, roots, shares = form
+    column, own, size = columns[slots[c]], classes[c], columns.shape[1]
+    total = weighted_dot(column, roots[own], image[own * size :])
+    return total - weighted_dot(column, shares[own], image[roots.size :]) if len(shares) else total
 
 
 def _dense_move(form: DenseForm, c: int, change: float, image: Floats) -> None:
-    size = form.columns.shape[1]
-    add_multiple(change, form.columns[c // form.copies], image[c % form.copies * size :], size)
+    columns, slots, classes, roots, shares = form
+    column, own, size = columns[slots[c]], classes[c], columns.shape[1]
+    add_weighted(change, column, roots[own], image[own * size :])
+    if len(shares):
+        add_weighted(change, column, shares[own], image[roots.size :])
 
 
 def _dense_energy(form: DenseForm, coefs: Floats, center: Floats, image: Floats) -> float:
-    return dot(image, image, len(image))
+    return _signed_square(image, form.roots.size)
 
 
 def _sparse_response(form: SparseForm, c: int, image: Floats) -> float:
@@ -94,8 +110,7 @@ def _sparse_move(form: SparseForm, c: int, change: float, image: Floats) -> None
 
 
 def _sparse_energy(form: SparseForm, coefs: Floats, center: Floats, image: Floats) -> float:
-    negative = image[form.split :]
-    return dot(image, image, form.split) - dot(negative, negative, len(negative))
+    return _signed_square(image, form.split)
 
 
 def response(form: Any, c: int, image: Floats) -> Any:

@@ -19,6 +19,20 @@ def add_multiple(factor: float, source: Floats, target: Floats, length: int) -> 
 
 
 @inner
+def weighted_dot(a: Floats, weights: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * weights[i] * b[i]
+    return total
+
+
+@inner
+def add_weighted(factor: float, source: Floats, weights: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] += factor * source[i] * weights[i]
+
+
+@inner
 def copy(source: Floats, target: Floats, length: int) -> None:
     for i in range(length):
         target[i] = source[i]
