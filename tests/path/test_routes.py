@@ -211,3 +211,11 @@ def test_sparse_storage_of_a_full_matrix(family, n, p):
     X, y, options = problem(family, n=n, p=p)
     options |= {"n_lambdas": 12, "lambda_min_ratio": 0.03, "weights": uneven_weights(n)}
     certified_path(sps.csr_array(X), y, **options)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("family", ["gaussian", "mgaussian", "binomial", "multinomial", "grouped", "cox"])
+def test_sweeps_on_far_more_selected_columns_than_rows(family, intercept):
+    X, y, options = problem(family, n=60, p=2500)
+    options |= {"l1_ratio": 0.002, "n_lambdas": 10, "weights": uneven_weights(60), "intercept": intercept}
+    assert certified_path(X, y, **options).n_nonzero[-1] > 1000

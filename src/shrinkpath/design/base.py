@@ -105,7 +105,8 @@ class Design(ABC):
 
     def prefers_gram(self, n_coefs: int, n_outputs: int, is_lasting: bool) -> bool:
         """Whether the Hessian in this many coefficients is best held as a matrix. A lasting one is made only once."""
-        return n_coefs <= max(2.5 * self.n_rows * n_outputs, 1000 if is_lasting or n_outputs > 1 else 400)
+        always = 1000 if is_lasting or n_outputs > 1 else 400
+        return n_coefs <= max(1.25 * self.n_rows * (1 + n_outputs), always)
 
     @abstractmethod
     def tile_rows(self, n_columns: int) -> int:
