@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from reference.cases import RECORDED, problem
+from scikit_learn_versions import translated
 from sklearn import linear_model
 
 import shrinkpath as sp
@@ -42,7 +43,8 @@ def test_ridge_alpha(weights):
 @pytest.mark.parametrize(("family", "cuts"), [("binomial", [2]), ("multinomial", [0, 4])])
 def test_logistic_C(family, cuts, l1_ratio, weights):
     labels = np.digitize(y, cuts)
-    theirs = linear_model.LogisticRegression(C=0.1, l1_ratio=l1_ratio, solver="saga", random_state=0, **TIGHT)
+    given = {"C": 0.1, "l1_ratio": l1_ratio, "solver": "saga", "random_state": 0, **TIGHT}
+    theirs = linear_model.LogisticRegression(**translated("LogisticRegression", given, labels, weights))
     ours = unscaled(labels, 1 / (0.1 * weights.sum()), l1_ratio, family=family, weights=weights)
     assert_allclose(np.atleast_2d(ours.coef), theirs.fit(X, labels, weights).coef_, atol=1e-7)
 
