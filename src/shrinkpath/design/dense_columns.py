@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkpath.arrays import Floats, Indices
 from shrinkpath.design.base import Columns, Hessian, View
-from shrinkpath.design.table import Table, read_only
+from shrinkpath.design.table import COMPILED_CELLS, Table, read_only
 
 
 class _Stackable(Columns):
@@ -80,10 +80,10 @@ class DenseColumns(_Stackable):
         self.cells = table.cells[:, table.start : table.stop]
 
     def predict(self, coefs: Floats) -> Floats:
-        return coefs @ self.cells if self.cells.size < 60_000 else self.table.predict(coefs)
+        return coefs @ self.cells if self.cells.size < COMPILED_CELLS else self.table.predict(coefs)
 
     def correlate(self, residuals: Floats) -> Floats:
-        is_small = self.cells.size < 60_000 or not len(residuals)
+        is_small = self.cells.size < COMPILED_CELLS
         return residuals @ self.cells.T if is_small else self.table.correlate(residuals)
 
     def tiles(self, spans: list[tuple[int, int]]) -> list[Columns]:

@@ -45,8 +45,8 @@ class SparseDesign(Design):
 
     @cached_property
     def column_sizes(self) -> Floats:
-        sizes, is_filled = np.zeros(self.n_columns), self.counts > 0
-        sizes[is_filled] = np.maximum.reduceat(np.abs(self.X.data), self.X.indptr[:-1][is_filled])
+        sizes, has_values = np.zeros(self.n_columns), self.counts > 0
+        sizes[has_values] = np.maximum.reduceat(np.abs(self.X.data), self.X.indptr[:-1][has_values])
         return sizes
 
     def column_moments(self, weights: Floats) -> tuple[Floats, Floats]:
@@ -118,8 +118,9 @@ class SparseDesign(Design):
             return True
         # A factor gives exact answers, so a small problem gets one for as long as that is quick.
         limit = 1500 if is_lasting and (self.n_cells < 100_000 or self.n_columns <= 1500) else 250
-        is_tall = 50 * n_coefs < self.n_rows
-        return n_coefs <= limit or n_coefs**2 <= self.n_cells * (1 if is_tall else is_lasting / 4)
+        if n_coefs <= limit or (is_lasting and 4 * n_coefs**2 <= self.n_cells):
+            return True
+        return 50 * n_coefs < self.n_rows and n_coefs**2 <= self.n_cells
 
     def tile_rows(self, n_columns: int) -> int:
         return 16_384 if self.n_rows > max(30_000, 50 * n_columns) else self.n_rows

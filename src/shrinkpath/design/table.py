@@ -7,7 +7,7 @@ from shrinkpath.kernels import centering
 from shrinkpath.runtime import n_workers, parallel_map, spans
 
 _THREADED_WORK = 2e7  # multiplications, counting the reading of a cell as eight
-_COMPILED_CELLS = 60_000  # below this BLAS is as quick, and nothing need be compiled
+COMPILED_CELLS = 60_000  # below this BLAS is as quick, and nothing need be compiled
 
 
 def read_only(array: Floats) -> Floats:
@@ -48,7 +48,7 @@ class Table:
         X = (self.cells.T if self.by_column else self.cells)[self.start : self.stop]
         factor = X.T if keeps_rows else X  # (summed, kept)
         out = np.empty((len(vectors), margin + factor.shape[1]))
-        if len(vectors) == 1 or X.size < _COMPILED_CELLS or min(X.shape) < 8:
+        if len(vectors) <= 1 or X.size < COMPILED_CELLS or min(X.shape) < 8:
 
             def fill(span: tuple[int, int]) -> None:
                 np.matmul(

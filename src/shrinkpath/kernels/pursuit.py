@@ -128,7 +128,7 @@ def pursue(
     points, pulls = path
     size, center, gram, factor = points.shape[1], points[-1:], work.gram, work.factor
     step_goal = Goal(0.1 * goal.accuracy, goal.rounding, goal.precision, 50)
-    start, is_chain = np.intp(0), first < 0  # not literals, for which `descend` would be compiled again
+    start, is_chain = np.intp(0), np.bool_(False)  # literals would compile `descend` again
     debt = math.inf  # steps spent for want of a new Hessian, which costs about size/4 of them
     _evaluate(rows, points[first - 1], work.by_row, center[0])
     for row in range(first, len(lambdas)):

@@ -235,9 +235,7 @@ def _extrapolate(
         for i in range(len(weights)):
             past, share = states[i][start:], weights[i] / total
             for t in range(len(target) if i != latest else 0):
-                target[t] += share * (
-                    past[t] - present[t]
-                )  # so that what has not moved stays exactly where it is
+                target[t] += share * (past[t] - present[t])  # what has not moved stays exactly in place
     coefs, image = mixed[:size], mixed[size:]
     for c in range(size):
         coef, last = coefs[c], current[c]
