@@ -6,11 +6,14 @@ checks that range of seeds, and lists the ones that fail. The test suite runs a 
 """
 
 import sys
+import tempfile
 import warnings
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sps
+from bed_files import filled, write_bed
 from oracle import path_kkt
 
 import shrinkpath as sp
@@ -19,6 +22,7 @@ from shrinkpath import families
 FAMILIES = ["gaussian"] * 4 + ["binomial"] * 2 + ["poisson", "gamma", "tweedie", "negative_binomial"]
 FAMILIES += ["multinomial", "mgaussian", "cox"]
 STORAGES = [np.ascontiguousarray, np.asfortranarray, sps.csc_array, sps.csr_matrix, sps.coo_array]
+TYPES = ["float64"] * 10 + ["float32", "float32", "int8", "bool", "mapped", "genotypes"]
 
 
 def _columns(rng, n, p):
@@ -42,6 +46,17 @@ def _columns(rng, n, p):
     if p >= 4 and rng.random() < 0.1:
         X[:, :4] = np.eye(4)[rng.integers(4, size=n)]
     return X
+
+
+def _type_of(seed):
+    return TYPES[np.random.default_rng([seed, 21]).integers(len(TYPES))]
+
+
+def _whole_numbers(X, kind):
+    """Columns like these, of values that the type can hold."""
+    if kind == "int8":  # with the extremes, whose squares and differences overflow
+        return np.round(X * 40).clip(-128, 127)
+    return 1.0 * (X > 0.3) if kind == "bool" else np.round(X + 0.3).clip(0, 2)
 
 
 def _response(rng, name, X, options):
@@ -125,11 +140,13 @@ def make(seed):
     if rng.random() < 0.01:
         n, p = [(60, 1500), (5000, 60), (300, 600)][rng.integers(3)]
     options = {"l1_ratio": rng.choice([1, 1, 1, 0.5, 0.05, 0]), "intercept": bool(rng.random() < 0.85)}
-    X = _columns(rng, n, p)
+    X, kind = _columns(rng, n, p), _type_of(seed)
+    if is_whole := kind in ("int8", "bool", "genotypes"):
+        X = _whole_numbers(X, kind)
     y = _response(rng, name, X, options)
-    if rng.random() < 0.3:
+    if rng.random() < 0.3 and not is_whole:
         X = X * 10.0 ** rng.integers(-7, 8, p)
-    if rng.random() < 0.15 and options["intercept"]:
+    if rng.random() < 0.15 and options["intercept"] and not is_whole:
         X[:, rng.integers(p)] = 1.7e9 + rng.integers(100, size=n)
     named = {"tweedie": families.Tweedie(1.5), "negative_binomial": families.NegativeBinomial(2.0)}
     options |= {"family": named.get(name, name), "standardize": bool(rng.random() < 0.8)}
@@ -157,15 +174,45 @@ def make(seed):
     storage = STORAGES[rng.integers(len(STORAGES))]
     if rng.random() < 0.35:
         _vary_penalty(rng, p, options)
-    return storage(X), _vary_learning(rng, name, y, options), options
+    X = storage(X) if kind not in ("mapped", "genotypes") else np.asarray(X, order="CF"[seed % 2])
+    if kind in ("float32", "int8", "bool"):
+        X = X.astype(kind)
+    return X, _vary_learning(rng, name, y, options), options
+
+
+def _as_genotypes(rng, X, options, folder):
+    """Some rows of a PLINK file with missing calls, whose last column may be a covariate. And its numbers."""
+    n, p = X.shape
+    n_variants = p - (p > 1 and rng.random() < 0.3)
+    calls = np.where(rng.random((n, n_variants)) < rng.choice([0, 0.03]), np.nan, X[:, :n_variants])
+    rows = np.arange(n) + rng.integers(4) if rng.random() < 0.6 else rng.permutation(n + 3)[:n]
+    everyone = np.ones((n + 3, n_variants))
+    everyone[rows] = calls
+    genotypes = sp.open_bed(write_bed(folder / "x.bed", everyone))[rows]
+    if n_variants < p:
+        genotypes = genotypes.with_covariates(X[:, n_variants:])
+        options["unpenalized"] = sorted({*options.get("unpenalized", []), n_variants})
+    return genotypes, np.column_stack([filled(calls, options.get("weights")), X[:, n_variants:]])
+
+
+def _as_given(seed, X, options, folder):
+    """What the fit is given, and the numbers that it stands for."""
+    if _type_of(seed) == "genotypes":
+        return _as_genotypes(np.random.default_rng(seed), X, options, folder)
+    if _type_of(seed) == "mapped":
+        np.save(folder / "x.npy", X)
+        return np.load(folder / "x.npy", mmap_mode="r"), X
+    return X, X
 
 
 def check(seed):
     """The outcome: "certified", "no optimum", or a description of what went wrong."""
     X, y, options = make(seed)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        path = sp.fit_path(X, y, **options)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        given, X = _as_given(seed, X, options, Path(folder))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            path = sp.fit_path(given, y, **options)
     messages = [str(warning.message) for warning in caught]
     if any(warning.category is not sp.ConvergenceWarning for warning in caught):
         return f"stray warning: {messages}"
