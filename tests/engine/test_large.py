@@ -61,7 +61,7 @@ def test_many_classes_need_no_hessian_of_all_coefficients():
 
 
 def sweep_early(monkeypatch):
-    for name in "_LARGE_SQUARES_RANK", "_LARGE_GLM_RANK", "_JOINT_SQUARES", "_JOINT_GLM":
+    for name in "_LARGE_SQUARES_RANK", "_LARGE_GLM_RANK", "PAST_EXACT", "_JOINT_GLM":
         monkeypatch.setattr(plan, name, 15)
     monkeypatch.setattr(plan, "_SMALL_GLM_COLUMNS", 0)
     monkeypatch.setattr(path, "ALWAYS_EXACT", 5)

@@ -8,7 +8,7 @@ import numpy as np
 from shrinkpath.arrays import Floats, Indices, Mask
 from shrinkpath.engine.kernels import groups as formulae
 from shrinkpath.engine.kernels.groups import BEND, UNIT, WITHIN, Groups
-from shrinkpath.engine.kernels.penalty import L1, L2, LOWER, N_ROWS, UPPER
+from shrinkpath.engine.kernels.penalty import L1, L2, LOWER, N_ROWS, UPPER, Terms
 from shrinkpath.engine.scaled_penalty import Derivatives, ScaledPenalty
 from shrinkpath.lazy import cached_property
 
@@ -120,10 +120,10 @@ class GroupPenalty(ScaledPenalty):
         )
         return GroupPenalty(table, None if self._are_single else self._labels, 1.0, self._roots)
 
-    def certify_zeros(self, lam: float, gradient: Floats, groups: Mask, noise: float) -> float:
-        if self._are_single:
-            return super().certify_zeros(lam, gradient, groups, noise)
-        return float(formulae.certify_zeros(gradient, groups, self.terms, lam, noise))
+    @property
+    def _terms_at_zero(self) -> Any:
+        """There a concave penalty on single coefficients is the lasso, whose test is quicker."""
+        return Terms(self._table) if self._are_single else self.terms
 
     def derivatives(self, lam: float, coefs: Floats) -> Derivatives:
         found = super().derivatives(lam, coefs)

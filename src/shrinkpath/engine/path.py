@@ -16,7 +16,7 @@ from shrinkpath.engine.loss import Loss
 from shrinkpath.engine.newton import Newton
 from shrinkpath.engine.objective import EXACT, MARGIN, Objective, Solutions, noise_at, rounding_terms
 from shrinkpath.engine.penalty import Penalty
-from shrinkpath.engine.plan import ALWAYS_EXACT, Route
+from shrinkpath.engine.plan import ALWAYS_EXACT, PAST_EXACT, Route
 from shrinkpath.engine.room import require_working_set
 from shrinkpath.engine.screening import Screen
 from shrinkpath.engine.symmetry import first_tie
@@ -29,7 +29,6 @@ SATURATION = 0.999  # of the deviance explained, past which smaller penalties ha
 _WINDOW_RATIO = 0.45  # the furthest that λ falls between two checks, beyond which screening guesses poorly
 _NULL_TOL = 1e-6  # λ_max is read from the null model's gradient, which must therefore be accurate
 _CONCAVE_FINENESS = 4  # steps to each halving of λ. Which local minimum is found depends on the way there
-_PAST_EXACT = 1.07 * ALWAYS_EXACT  # selected columns, with the margin that the plan leaves
 _MOST_TURNS = 2  # threads that share a path's sweeps. Each further one starts from further away
 
 
@@ -218,9 +217,9 @@ class PathSolver:
     def _n_exact(self, lambdas: Floats) -> int:
         """How many penalties it should take to pass those that must be exact. Sparse sweeps can then take over."""
         known, counts = self.warm_start.lambdas[-2:], np.count_nonzero(self.warm_start.coefs[-2:], axis=1)
-        if not (counts[0] < counts[-1] < _PAST_EXACT and known[0] < math.inf):
+        if not (counts[0] < counts[-1] < PAST_EXACT and known[0] < math.inf):
             return len(lambdas)
-        fall = (known[1] / known[0]) ** ((_PAST_EXACT - counts[1]) / (counts[1] - counts[0]))
+        fall = (known[1] / known[0]) ** ((PAST_EXACT - counts[1]) / (counts[1] - counts[0]))
         return 1 + int(np.count_nonzero(lambdas > fall * known[1]))
 
     def _choose_working_set(self, lambdas: Floats) -> tuple[Newton, Floats]:

@@ -45,7 +45,8 @@ _QUICK_SPARSE_FACTOR, _QUICK_RENEWED_SPARSE_FACTOR = 1500, 250
 _WHOLE_CLASSES = 1100  # coefficients up to which the whole Hessian's few steps beat its blocks' many
 _LARGE_SQUARES_RANK, _LARGE_GLM_RANK = 1500, 800  # up to which a factor stays quick along the whole path
 ALWAYS_EXACT = 500  # selected columns up to which least squares is promised a solution to rounding error
-_JOINT_SQUARES, _JOINT_GLM = 530, 300  # active coefficients from which a larger problem is swept jointly
+PAST_EXACT = 530  # with a margin for those that leave again. From there a larger problem is swept jointly
+_JOINT_GLM = 300  # active coefficients from which a GLM is, since its factor must be renewed
 _MOST_MOMENT_COLUMNS = 2500  # beyond, joint sweeps take over, for which a single-precision matrix will do
 _CARRIED_SHARE, _CHEAPLY_CARRIED_SHARE = 1 / 2, 1 / 8  # from which a working set may as well be everything
 _FINE_GRID = 0.8  # the ratio of penalties from which every other one still starts near its solution
@@ -206,7 +207,7 @@ class Plan:
             return True
         if self.has_groups and self.n_outputs == 1 and self.shape.is_full:  # sweeps read whichever is smaller
             return size <= max(self.shape.n_rows, _FEW_COLUMNS)
-        is_exact = self.n_active <= _JOINT_SQUARES * self.n_outputs
+        is_exact = self.n_active <= PAST_EXACT * self.n_outputs
         return _prefers_matrix(self.shape, size, K, is_lasting=self.is_quadratic, is_exact=is_exact)
 
     def splits_classes(self, n_coefs: int, must_be_precise: bool = False) -> bool:
@@ -225,7 +226,7 @@ class Plan:
     def sweeps_jointly(self, n_coefs: int) -> bool:
         """Whether so many coefficients are active, with more to come, that a factor would be slower."""
         is_large = self._may_be_large and self.n_active > (
-            _JOINT_SQUARES if self.is_quadratic else _JOINT_GLM
+            PAST_EXACT if self.is_quadratic else _JOINT_GLM
         )
         return is_large and self.source is not Source.BLOCKS and self.holds_matrix(n_coefs)
 

@@ -15,7 +15,6 @@ from shrinkpath.engine.kernels.penalty import (
     YARDSTICK,
     Rounding,
     Terms,
-    certify_zeros,
     entry_thresholds,
 )
 from shrinkpath.lazy import cached_property
@@ -142,8 +141,13 @@ class ScaledPenalty:
         formulae.certify(gradients, coefs, self.terms, lambdas, rounding, kkt)
         return kkt
 
-    def certify_zeros(self, lam: float, gradient: Floats, groups: Mask, noise: float) -> float:
-        return float(certify_zeros(gradient, groups, Terms(self._table), lam, noise))
+    def certify_zeros(
+        self, lambdas: Floats, coefs: Floats, gradients: Floats, groups: Mask, rounding: Rounding
+    ) -> Floats:
+        """Over some groups that are zero. `coefs` need hold only the others."""
+        kkt = np.empty(len(lambdas))
+        formulae.certify_zeros(gradients, coefs, groups, self._terms_at_zero, lambdas, rounding, kkt)
+        return kkt
 
     def derivatives(self, lam: float, coefs: Floats) -> Derivatives:
         is_active, rows = np.empty(len(coefs), bool), np.empty((3, len(coefs)))
@@ -181,6 +185,10 @@ class ScaledPenalty:
         best = np.minimum(np.divide(excess, l2, out=np.where(is_ray, 0, reach), where=l2 > 0), reach)
         gaps = l1 * coefs + l2 / 2 * (coefs**2 - best**2) + excess * best + shrink * products
         return max(float(gaps.sum() + (1 - shrink) ** 2 * loss), 0.0)
+
+    @property
+    def _terms_at_zero(self) -> Any:
+        return self.terms
 
     def _turns(self, lam: float, coefs: Floats, step: Floats) -> Floats:
         crosses = (lam * self.l1_weights > 0) & (coefs * step < 0)

@@ -8,8 +8,7 @@ import numpy as np
 
 from shrinkpath.arrays import Floats, Indices, Mask
 from shrinkpath.engine.kernels.penalty import Rounding
-from shrinkpath.engine.kernels.screening import certify_outside
-from shrinkpath.engine.objective import Solutions, noise_at
+from shrinkpath.engine.objective import Solutions
 from shrinkpath.engine.penalty import ScaledPenalty
 from shrinkpath.engine.plan import Plan
 from shrinkpath.engine.warm_start import WarmStart
@@ -81,28 +80,14 @@ class Screen:
     def check(self, found: Solutions, gradients: Floats, rounding: Rounding, limit: float) -> Solutions:
         """The solutions before the first at which a group outside the working set has a certificate over `limit`."""
         outside = ~(self.always | self.penalty.whole_groups(found.working_set))
-        lambdas, worst, self._violations = (
-            found.lambdas,
-            self._certify(found, gradients, outside, rounding),
-            None,
-        )
+        lambdas, self._violations = found.lambdas, None
+        worst = self.penalty.certify_zeros(lambdas, found.coefs, gradients, outside, rounding)
         found = found._replace(kkt=np.maximum(found.kkt, worst))
         if not worst[row := int((worst > limit).argmax())] > limit:
             return found
         ends = [self._ratios(gradients[end], lambdas[end]) for end in {row, len(lambdas) - 1}]
         self._violations, self._is_stuck = np.maximum.reduce(ends), row == 0
         return found.rows(slice(row))
-
-    def _certify(self, found: Solutions, gradients: Floats, outside: Mask, rounding: Rounding) -> Floats:
-        worst = np.empty(len(found.lambdas))
-        if self.penalty.is_separable:  # then a call for each penalty would cost more than the work
-            certify_outside(
-                found.lambdas, found.coefs, gradients, outside, self.penalty.terms, rounding, worst
-            )
-            return worst
-        for row, (lam, coefs) in enumerate(zip(found.lambdas.tolist(), found.coefs)):
-            worst[row] = self.penalty.certify_zeros(lam, gradients[row], outside, noise_at(coefs, rounding))
-        return worst
 
     def _near(self, has_matrix: bool) -> float:
         if self.penalty.is_concave:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from shrinkpath.arrays import Floats, Indices, aligned
+from shrinkpath.engine.design.scaling import no_transform
 from shrinkpath.engine.kernels import by_part, centering, products
 from shrinkpath.runtime import n_workers, parallel_map, spans
 
@@ -59,15 +60,11 @@ class DenseMatrix:
         n_bytes = n_rows * len(columns) * self.cells.itemsize
         if self.by_column or n_bytes > max(_COPIED_BYTES, 8 * n_rows * width / _COPIED_SHARE):
             return DenseMatrix(self.cells, self.by_column, None, columns)
-        cells, unchanged = (
-            np.empty((len(columns), n_rows), self.cells.dtype),
-            np.eye(2, 1, -1).repeat(width, 1),
-        )
-        order = np.argsort(columns)
+        cells, order = np.empty((len(columns), n_rows), self.cells.dtype), np.argsort(columns)
 
         def copy(span: tuple[int, int]) -> None:
             slots = order[slice(*span)]
-            self.scale_into(cells, slots, columns[slots], unchanged, np.ones(n_rows))
+            self.scale_into(cells, slots, columns[slots], no_transform(width), np.ones(n_rows))
 
         parallel_map(copy, spans(len(columns), n_workers()))
         return DenseMatrix(cells, True)

@@ -12,7 +12,7 @@ from shrinkpath.engine.design.coded_matrix import CodedMatrix
 from shrinkpath.engine.design.dense import DenseDesign
 from shrinkpath.engine.design.gram_cache import GramCache
 from shrinkpath.engine.design.moments import Moments
-from shrinkpath.engine.design.scaling import Scaling
+from shrinkpath.engine.design.scaling import Scaling, no_transform
 from shrinkpath.packed import PackedMatrix, sums
 from shrinkpath.runtime import checkpoint, spans
 
@@ -48,11 +48,7 @@ class GenotypeDesign(DenseDesign):
     def moments(
         self, responses: Floats, weights: Floats, parts: Indices | None, n_parts: int
     ) -> list[Moments]:
-        columns, unchanged, total = (
-            np.arange(self.n_columns),
-            np.eye(2, 1, -1).repeat(self.n_columns, 1),
-            None,
-        )
+        columns, unchanged, total = np.arange(self.n_columns), no_transform(self.n_columns), None
         for start, stop in spans(self.n_rows, 1 + self.n_cells // _DECODED_CELLS):
             checkpoint()
             cells, rows = np.empty((self.n_columns, stop - start)), slice(start, stop)

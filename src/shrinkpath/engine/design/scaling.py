@@ -40,3 +40,8 @@ class Scaling:
     def far_from_zero(self, ratio: float) -> Mask:
         """The columns that would lose that ratio of precision if they were centred after multiplying."""
         return np.abs(self.centers) * self.inverses > ratio
+
+
+def no_transform(n_columns: int) -> Floats:
+    """The `transform` that leaves columns as they are."""
+    return np.array([np.zeros(n_columns), np.ones(n_columns)])

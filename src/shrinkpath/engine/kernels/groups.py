@@ -214,8 +214,8 @@ def entry_thresholds(gradient: Floats, terms: Groups, out: Floats) -> None:
         out[g] = lam * weight if lam > 0 else length
 
 
-@kernel
-def certify_zeros(gradient: Floats, is_outside: Mask, terms: Groups, lam: float, noise: float) -> float:
+@inner
+def certify_zeros(terms: Groups, gradient: Floats, is_outside: Mask, lam: float, noise: float) -> float:
     """The certificate over the groups marked `is_outside`, which are all zero."""
     table, worst = terms.table, 0.0
     for g in range(len(is_outside)):

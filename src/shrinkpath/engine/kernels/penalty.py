@@ -142,8 +142,8 @@ def entry_thresholds(gradient: Floats, terms: Terms, out: Floats) -> None:
         out[c] = np.maximum(gradient[c] * (lower[c] < 0), -gradient[c] * (upper[c] > 0))
 
 
-@vector_kernel
-def certify_zeros(gradient: Floats, is_outside: Mask, terms: Terms, lam: float, noise: float) -> float:
+@inner
+def certify_zeros(terms: Terms, gradient: Floats, is_outside: Mask, lam: float, noise: float) -> float:
     """The certificate over the coefficients marked `is_outside`, which are all zero."""
     table, l1, worst = terms.table, terms.table[L1], 0.0
     for start in range(0, len(is_outside), _RUN):

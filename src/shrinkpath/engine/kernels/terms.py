@@ -13,6 +13,7 @@ AnyTerms: TypeAlias = Terms | Groups
 _rise = by_type({Terms: penalty.rise, Groups: groups.rise})
 _derivatives = by_type({Terms: penalty.derivatives, Groups: groups.derivatives})
 _certificate = by_type({Terms: penalty.certificate, Groups: groups.certificate})
+_certify_zeros = by_type({Terms: penalty.certify_zeros, Groups: groups.certify_zeros})
 
 
 @vector_kernel
@@ -46,3 +47,19 @@ def certify(
 ) -> None:
     for row in range(len(lambdas)):
         out[row] = certificate(gradients[row], coefs[row], terms, lambdas[row], rounding)
+
+
+@vector_kernel
+def certify_zeros(
+    gradients: Floats,
+    coefs: Floats,
+    is_outside: Mask,
+    terms: AnyTerms,
+    lambdas: Floats,
+    rounding: Rounding,
+    out: Floats,
+) -> None:
+    """The same over the groups outside the working set. `coefs` are those within it."""
+    for row in range(len(lambdas)):
+        noise = noise_at(coefs[row], rounding)
+        out[row] = _certify_zeros(terms, gradients[row], is_outside, lambdas[row], noise)
