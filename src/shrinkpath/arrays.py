@@ -46,6 +46,12 @@ def aligned(*shape: int, dtype: Any = float) -> Floats:
     return memory[start : start + size].reshape(shape)
 
 
+def aligned_zeros(*shape: int, dtype: Any = float) -> Floats:
+    zeros = aligned(*shape, dtype=dtype)
+    zeros.fill(0)
+    return zeros
+
+
 def is_sparse(X: object) -> bool:
     if type(X) is np.ndarray:
         return False

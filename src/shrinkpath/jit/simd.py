@@ -119,7 +119,9 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     return types.void(array, position), emit
 
 
-def _tile_product(n_registers: int, streams_right: bool = False, depth: int = 1) -> Any:
+def _tile_product(
+    n_registers: int, streams_right: bool = False, depth: int = 1, height: int = TILE_ROWS
+) -> Any:
     """sums[r, :] += Σ_i left[r, i] · right[i, :], for a tile of sums that stays in registers.
 
     `sums` is (array, position, row stride), and `left` is (array, position, the offset of each row, the first row).
@@ -152,8 +154,8 @@ def _tile_product(n_registers: int, streams_right: bool = False, depth: int = 1)
             width = REGISTER_BYTES * 8 // dtype.bitwidth
             vector = ir.VectorType(context.get_value_type(dtype), width)
             steps = [[number(width * register)] for register in range(n_registers)]
-            lefts = [left_row(number(row)) for row in range(TILE_ROWS)]
-            homes = [builder.gep(sums_row(number(row)), step) for row in range(TILE_ROWS) for step in steps]
+            lefts = [left_row(number(row)) for row in range(height)]
+            homes = [builder.gep(sums_row(number(row)), step) for row in range(height) for step in steps]
             totals = [
                 cgutils.alloca_once_value(builder, _load_as(builder, home, dtype, vector)) for home in homes
             ]
@@ -192,7 +194,10 @@ def _tile_product(n_registers: int, streams_right: bool = False, depth: int = 1)
 
 
 add_narrow_tile, add_wide_tile = _tile_product(1), _tile_product(2)
-add_paired_tile, add_streamed_tile = _tile_product(2, depth=2), _tile_product(2, streams_right=True)
+add_narrow_paired_tile, add_paired_tile = _tile_product(1, depth=2), _tile_product(2, depth=2)
+add_streamed_tile = _tile_product(2, streams_right=True)
+add_narrow_streamed_tile = _tile_product(1, streams_right=True)
+add_low_streamed_tile = _tile_product(2, streams_right=True, height=TILE_ROWS // 2)
 
 
 @intrinsic

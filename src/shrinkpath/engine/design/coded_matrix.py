@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices, aligned
+from shrinkpath.arrays import Floats, Indices, aligned, aligned_zeros
 from shrinkpath.engine.kernels import coded_products, products
 from shrinkpath.lazy import cached_property
 from shrinkpath.packed import PackedMatrix, kernels, sums
@@ -100,7 +100,10 @@ def _dots(packed: PackedMatrix, vectors: Floats, out: Floats, places: Indices) -
     is_sparse = not packed.is_run and _FEW_SAMPLES * n_rows <= PER_BYTE * (end - first)
     rows = np.arange(n_rows) if is_sparse else packed.samples - PER_BYTE * first
     length = (rows.max() // 32 + 1) * 32  # in whole words
-    groups, totals = _zeros(-(-len(vectors) // products.WIDTH), length, products.WIDTH), vectors.sum(axis=1)
+    groups, totals = (
+        aligned_zeros(-(-len(vectors) // products.WIDTH), length, products.WIDTH),
+        vectors.sum(axis=1),
+    )
     for place, vector in enumerate(vectors):
         groups[place // products.WIDTH, :, place % products.WIDTH] = np.bincount(rows, vector, length)
 
@@ -108,7 +111,7 @@ def _dots(packed: PackedMatrix, vectors: Floats, out: Floats, places: Indices) -
         part = packed.on_variants(slice(*span))
         part, count = sums.as_run(part) if is_sparse else part, span[1] - span[0]
         found, words = (
-            _zeros(2, len(groups), count, products.WIDTH),
+            aligned_zeros(2, len(groups), count, products.WIDTH),
             np.zeros(coded_products.BLOCK_WORDS, np.uint64),
         )
         # Rows that are an odd number of cache lines long do not share sets of the cache.
@@ -132,11 +135,11 @@ def _combinations(packed: PackedMatrix, vectors: Floats) -> Floats:
     if not count or not coded_products.coded_combinations.is_worth(_SLOWER_WAY * n_rows * count):
         return packed.combined(np.arange(count), vectors)
     rows, n_runs = _by_plane(packed, _COMBINED_RUN)
-    totals = _zeros(n_runs, -(-q // 8) * 8, PER_BYTE * _COMBINED_RUN)
+    totals = aligned_zeros(n_runs, -(-q // 8) * 8, PER_BYTE * _COMBINED_RUN)
 
     def fill(span: tuple[int, int]) -> None:
         stage, layout = (
-            _zeros(_COMBINED_LINES, totals.shape[2]),
+            aligned_zeros(_COMBINED_LINES, totals.shape[2]),
             (packed.byte_span[0] + span[0] * _COMBINED_RUN, _COMBINED_RUN),
         )
         for start in range(0, count, _LINES_AT_ONCE):
@@ -156,9 +159,3 @@ def _combinations(packed: PackedMatrix, vectors: Floats) -> Floats:
 
     parallel_map(fill, spans(n_runs, n_workers() if n_rows * count > _THREADED_CELLS else 1))
     return totals[:, :q].transpose(1, 0, 2).reshape(q, -1).take(rows, axis=1)
-
-
-def _zeros(*shape: int) -> Floats:
-    out = aligned(*shape)
-    out[:] = 0
-    return out

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkpath.arrays import Floats, Indices, Mask
 from shrinkpath.engine.design import Columns, Hessian, Products, Scaling
-from shrinkpath.engine.design.class_hessian import ClassHessian
+from shrinkpath.engine.design.class_hessian import ClassHessian, padded
 from shrinkpath.engine.loss.base import DenseRows, Loss, by_class, interleaved
 from shrinkpath.engine.loss.sample import Sample
 from shrinkpath.engine.plan import Plan, Source
@@ -16,6 +16,7 @@ from shrinkpath.lazy import cached_property
 from shrinkpath.runtime import checkpoint, n_workers, parallel_map, spans
 
 _UNTILED_CELLS = 250_000  # stay in cache as they are
+_USUAL_BATCH, _ETA_CELLS, _FEWEST_ROWS = 8, 2**19, 512  # with many classes, a batch's η sets a tile's size
 _THREADED_WORK = 1e7  # multiplications in one pass, beyond which threads pay
 _FAMILY_WORK = 50  # multiplications that take as long as a family does for one row
 _SINGLE_PRECISION = 1e-6  # the relative error of a Hessian that is summed in float32
@@ -184,11 +185,11 @@ class RowLoss(Loss):
         self._columns = [columns] if count == 1 else columns.tiles(spans(self.design.n_rows, count))
 
     def _count_tiles(self, n_columns: int, n_coefs: int) -> int:
-        n_rows = self.design.n_rows
-        is_tiled = (
-            self.family.rowwise and n_rows * n_columns > _UNTILED_CELLS and self.plan.holds_matrix(n_coefs)
-        )
-        return -(-n_rows // self.design.tile_rows(n_columns)) if is_tiled else 1
+        n_rows, width = self.design.n_rows, max(n_columns, _USUAL_BATCH * self.n_outputs)
+        if not (self.family.rowwise and n_rows * width > _UNTILED_CELLS and self.plan.holds_matrix(n_coefs)):
+            return 1
+        most_rows = max(_FEWEST_ROWS, _ETA_CELLS // (_USUAL_BATCH * self.n_outputs))
+        return -(-n_rows // min(self.design.tile_rows(n_columns), most_rows))
 
     def _bind(self, count: int, order: Indices | None = None) -> list[_Tile]:
         tiles = []
@@ -208,7 +209,7 @@ class RowLoss(Loss):
         dtype, spread = float if precise else np.float32, self._by_column(coefs[None])
         used, slots = np.unique(self._slots, return_inverse=True)
         if self._by_row is None or self._by_row.dtype != dtype:
-            self._by_row = self._untiled.by_row(used, self._has_weight(), dtype)
+            self._by_row = padded(self._untiled.by_row(used, self._has_weight(), dtype))
         by_class = ClassHessian(self._by_row, slots, self._classes, self._whole_curvature(spread))
         precision = Hessian.precision if precise else _SINGLE_PRECISION
         return Hessian(np.empty(0), precision=precision, is_approximate=not precise, by_class=by_class)
