@@ -20,7 +20,7 @@ _FEW_PRODUCTS = 50_000  # below which packing vectors into SIMD lanes costs more
 _SCALAR_DELAY = 1e-9  # seconds that a product is slower without them
 _THREADED_CELLS = 500_000  # beyond which threads pay
 _DENSE_ROWS, _DENSE_COLUMNS, _DENSE_CELLS = 1024, 16, 2**20  # the most that are made dense at a time
-_CACHED_GRAM = 700  # columns, beyond which a Gram matrix is made a few rows at a time, on all threads
+_SAMPLED_CELLS = 2000  # to share out the work of a Gram matrix
 _NO_SHARES = np.empty((0, 0))
 
 
@@ -66,6 +66,13 @@ def times(matrix: Matrix, vectors: Floats, margin: int = 0) -> Floats:
     return out
 
 
+def _even_triangles(by_row: Matrix, count: int) -> list[tuple[int, int]]:
+    """Spans of a lower Gram matrix's rows. Each row costs its column's values times those of all earlier columns."""
+    sample = np.sort(by_row.indices[:: 1 + by_row.nnz // _SAMPLED_CELLS]) if count > 1 else []
+    edges = [int(sample[int(len(sample) * (part / count) ** 0.5)]) for part in range(1, count)]
+    return list(pairwise([0, *edges, by_row.shape[1]]))
+
+
 class SparseColumns(Columns):
     """Column j is column j of `matrix`, less shifts[j] times the column of ones that comes first."""
 
@@ -109,12 +116,10 @@ class SparseColumns(Columns):
         return self.matrix.tocsr()
 
     def gram(self, slots: Indices, classes: Indices, curvature: Any, single: bool) -> Floats:
-        is_plain = len(curvature.diagonal) == 1 and not curvature.is_coupled and self.matrix.format == "csc"
-        if is_plain and len(slots) > _CACHED_GRAM and not _is_mostly_full(self.matrix):
-            return self.gram_rows(slots, curvature.diagonal[0])
         by_row = self._by_row if len(curvature.diagonal) == 1 else self.matrix[:, slots].tocsr()
         by_row.sort_indices()
         gram = np.zeros((len(slots), len(slots)))
+        workers = n_workers() if gram.size + by_row.nnz > _THREADED_CELLS else 1
         if _is_mostly_full(by_row):
             for start in range(0, by_row.shape[0], _DENSE_ROWS):
                 rows = slice(start, start + _DENSE_ROWS)
@@ -122,8 +127,12 @@ class SparseColumns(Columns):
                 gram += tile.gram(np.arange(len(slots)), classes, curvature.on_rows(rows), False)
         else:
             shares = _NO_SHARES if curvature.shares is None else curvature.shares
-            sparse.add_gram(compressed(by_row), classes, curvature.diagonal, shares, gram)
-            sparse.mirror(gram)
+            lines = compressed(by_row)
+            parallel_map(
+                lambda span: sparse.add_gram(lines, classes, (curvature.diagonal, shares), span, gram),
+                _even_triangles(by_row, workers),
+            )
+            parallel_map(lambda span: sparse.mirror(gram, span), spans(len(gram), 4 * workers - 3), workers)
         if curvature.is_coupled and curvature.shares is None:
             step = max(1, _DENSE_CELLS // self.matrix.shape[0])
             pieces = [slice(start, start + step) for start in range(0, len(slots), step)]
@@ -131,7 +140,10 @@ class SparseColumns(Columns):
                 [curvature.coupling(self.transposed[part].toarray(), classes[part]) for part in pieces]
             )
             gram -= coupled @ coupled.T
-        sparse.center_gram(gram, classes, self.shifts[slots])
+        shifts, sums = self.shifts[slots], gram[: len(curvature.diagonal)].copy()
+        parallel_map(
+            lambda span: sparse.center_gram(gram, span, classes, shifts, sums), spans(len(gram), workers)
+        )
         return gram
 
     def by_row(self, slots: Indices, has_weight: Mask, dtype: Any) -> np.ndarray:

@@ -75,11 +75,20 @@ def gather(matrix: Compressed, columns: Indices, scaling: Floats, n_rows: int, o
 
 
 @kernel(passes=10)
-def add_gram(by_row: Compressed, classes: Indices, diagonal: Floats, shares: Floats, gram: Floats) -> None:
-    """Add to the lower triangle each row's outer product under a curvature. `shares` may be empty."""
+def add_gram(
+    by_row: Compressed,
+    classes: Indices,
+    curvature: tuple[Floats, Floats],
+    span: tuple[int, int],
+    gram: Floats,
+) -> None:
+    """Add each row's outer product to a `span` of the lower triangle's rows. The curvature's shares may be empty."""
+    diagonal, shares = curvature
     for i in range(diagonal.shape[1]):
         slots, values = line(by_row, i)
         for a in range(len(slots)):
+            if not span[0] <= slots[a] < span[1]:
+                continue
             target, own = gram[slots[a]], classes[slots[a]]
             weighted = values[a] * diagonal[own, i]
             if len(shares) == 0:
@@ -134,21 +143,26 @@ def center_rows(rows: Floats, own_shifts: Floats, shifts: Floats, sums: Floats) 
 
 
 @kernel
-def mirror(gram: Floats) -> None:
-    """Copy the lower triangle to the upper one."""
-    for first in range(0, len(gram), _TILE):
+def mirror(gram: Floats, span: tuple[int, int]) -> None:
+    """Copy the lower triangle to a `span` of the upper one's rows."""
+    for first in range(span[0], span[1], _TILE):
         for a in range(first, len(gram)):
-            for b in range(first, min(first + _TILE, a)):
+            for b in range(first, min(first + _TILE, a, span[1])):
                 gram[b, a] = gram[a, b]
 
 
 @kernel
-def center_gram(gram: Floats, classes: Indices, shifts: Floats) -> None:
-    """Take shifts[c] times its class's intercept from each coefficient c. Coefficient k is class k's intercept."""
-    for a in range(len(gram) - 1, -1, -1):
+def center_gram(gram: Floats, span: tuple[int, int], classes: Indices, shifts: Floats, sums: Floats) -> None:
+    """Take shifts[c] times its class's intercept from each coefficient c, in a `span` of the rows.
+
+    Coefficient k is class k's intercept, and `sums` is a copy of those rows as they were.
+    """
+    for a in range(span[0], span[1]):
         row = gram[a]
-        add_multiple(-shifts[a], gram[classes[a]], row, len(row))
-        for b in range(len(row)):
+        add_multiple(-shifts[a], sums[classes[a]], row, len(row))
+        if len(sums) == 1:
+            add_multiple(-row[0], shifts, row, len(row))
+        for b in range(len(row) if len(sums) > 1 else 0):
             row[b] -= row[classes[b]] * shifts[b]
 
 
