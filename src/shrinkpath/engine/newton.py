@@ -26,6 +26,7 @@ from shrinkpath.families.canonical import CanonicalLoss
 from shrinkpath.runtime import checkpoint
 
 _PATIENCE = 8  # steps before a batch is given up for its first penalty
+_JOINT_PATIENCE = 12  # joint sweeps take as long for one penalty as for all
 _STALL = 30  # steps without the certificate halving before that is given up too
 _QUICK_BATCH, _FRESH_HESSIAN = 5, 3  # steps within which the next batch is wider, and keeps the Hessian
 _WORTH_RENEWING = 1e-2  # the certificate below which the point has moved too little to change the Hessian
@@ -122,6 +123,10 @@ class Newton:
     def _is_split(self) -> bool:
         """Whether the Hessian is formed only in a block for each class."""
         return self.loss.plan.splits_classes(len(self.objective.working_set), self._precise)
+
+    @property
+    def _patience(self) -> int:
+        return _JOINT_PATIENCE if self.loss.plan.is_joint else _PATIENCE
 
     def _solutions(self, state: Iterates, rows: slice, route: Route) -> tuple[Solutions, Floats]:
         found = Solutions(
@@ -244,7 +249,7 @@ class Newton:
                 self._judge_prediction(state)
             if objective.is_draft or not len(rows := rows[state.kkt[rows] > MARGIN * objective.tol]):
                 break
-            if len(rows) > 1 and (step >= _PATIENCE or state.refusals[rows[0]] > 1):
+            if len(rows) > 1 and (step >= self._patience or state.refusals[rows[0]] > 1):
                 count, rows = rows[1], rows[:1]
             if state.kkt[rows[0]] < best_kkt / 2:
                 best_kkt, last_gain = state.kkt[rows[0]], step
@@ -322,7 +327,7 @@ class Newton:
         return tol if self.is_quadratic else max(0.3 * tol, _INEXACTNESS * min(kkt, 1.0))
 
     def _adapt(self, width: int, n_steps: int) -> None:
-        if n_steps >= _PATIENCE:
+        if n_steps >= self._patience:
             self._width = max(1, min(self._width, width) // 2)
         elif n_steps <= _QUICK_BATCH:
             self._width = min(self._width + max(2, self._width // 2), self.loss.plan.batch)

@@ -29,7 +29,7 @@ SATURATION = 0.999  # of the deviance explained, past which smaller penalties ha
 _WINDOW_RATIO = 0.45  # the furthest that λ falls between two checks, beyond which screening guesses poorly
 _NULL_TOL = 1e-6  # λ_max is read from the null model's gradient, which must therefore be accurate
 _CONCAVE_FINENESS = 4  # steps to each halving of λ. Which local minimum is found depends on the way there
-_MOST_TURNS = 2  # threads that share a path's sweeps. Each further one starts from further away
+_JUMP_COST = 2  # penalties that could be solved in the time that a distant start loses
 
 
 class PathSolver:
@@ -234,11 +234,11 @@ class PathSolver:
                 wanted = self._screen.choose(self.warm_start, window[-1], self._working_set, self._drafts)
             if wanted is None or plan.carries_all(len(wanted)):
                 wanted = np.arange(n_coefs)
-            plan.is_joint = plan.is_joint and plan.holds_matrix(len(wanted))
+            plan.is_joint = self._suits_joint_sweeps(lambdas, len(wanted))
             self._newton = make_newton(self._objective_on(wanted), self._newton)
             self._newton.drafts = self._drafts
         if len(self._working_set) == n_coefs:
-            window = lambdas[: plan.unscreened_window()]
+            window = lambdas[: plan.unscreened_window(self._count_runs(lambdas))]
         has_optimum = self.loss.family.quadratic and self.penalty.is_separable
         if window[-1] == 0 and len(window) > 1 and not has_optimum:
             window = window[:-1]  # λ = 0 is solved alone, since it may have no optimum
@@ -248,6 +248,11 @@ class PathSolver:
         """They leave λ = 0 to the factor, with the batch before it."""
         is_open = self._may_sweep_jointly and lambdas[: self.plan.batch][-1] > 0
         return is_open and self.plan.sweeps_jointly(n_coefs)
+
+    def _count_runs(self, lambdas: Floats) -> int:
+        """With several minima, a distant start would make the path depend on the number of threads."""
+        most = 1 if self.penalty.is_concave else self.plan.most_runs(len(self._working_set), lambdas)
+        return min(n_workers(), most)
 
     def _require_solved(self, found: Solutions) -> None:
         """Joint sweeps give way to the factor where they fall short, or where an exact solution is promised."""
@@ -261,24 +266,24 @@ class PathSolver:
         """Some or all of the window, with the gradients. Those of exact solutions are ready for any check."""
         if newton.is_exact(window, start.coefs[-1]):
             return newton.solve_exactly(window, start, is_screened)
-        # With several minima, taking turns would make the path depend on the number of threads.
-        is_serial = self.penalty.is_concave or not self.plan.takes_turns(len(self._working_set), window)
-        turns = 1 if is_serial else min(n_workers(), _MOST_TURNS, len(window))
-        if window[0] == 0 or not (is_screened or turns > 1):
+        n_runs = self._count_runs(window)
+        if window[0] == 0 or not (is_screened or n_runs > 1):
             found, gradients = newton.solve(window, start)
             if window[0] == 0:
                 found = newton.tested_for_separation(found, gradients)
         else:
-            window = window[: self.plan.batch if self.plan.stretches_windows else self.plan.screened_window()]
-            runners = [newton, *(make_newton(newton.objective) for _ in range(turns - 1))]
+            runners = [newton, *(make_newton(newton.objective) for _ in range(n_runs - 1))]
             runs = parallel_map(
-                lambda turn: runners[turn].solve_all(window[turn::turns].copy(), start), range(turns)
+                lambda pair: pair[0].solve_all(pair[1], start), zip(runners, _runs(window, n_runs))
             )
             batches, batch_gradients = zip(*(batch for run in runs for batch in run))
             found, gradients = Solutions.joined(list(batches)), np.concatenate(batch_gradients)
-            if turns > 1:
-                order = np.argsort(-found.lambdas)
-                found, gradients = found.rows(order), gradients[order]
         if self.plan.is_joint and not newton.objective.is_draft:
             self._require_solved(found)
         return found, gradients
+
+
+def _runs(lambdas: Floats, count: int) -> list[Floats]:
+    """Consecutive penalties for each thread. Later runs are shorter, as they start far off and select more."""
+    lead = min(max(_JUMP_COST, len(lambdas) // 8), len(lambdas) - count)
+    return np.split(lambdas, [lead + (len(lambdas) - lead) * run // count for run in range(1, count)])

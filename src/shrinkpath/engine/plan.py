@@ -49,7 +49,8 @@ PAST_EXACT = 530  # with a margin for those that leave again. From there a large
 _JOINT_GLM = 300  # active coefficients from which a GLM is, since its factor must be renewed
 _MOST_MOMENT_COLUMNS = 2500  # beyond, joint sweeps take over, for which a single-precision matrix will do
 _CARRIED_SHARE, _CHEAPLY_CARRIED_SHARE = 1 / 2, 1 / 8  # from which a working set may as well be everything
-_FINE_GRID = 0.8  # the ratio of penalties from which every other one still starts near its solution
+_FINE_GRID = 0.8  # the ratio of penalties from which a distant start costs little beside a run
+_MOST_RUNS, _SHORTEST_RUN, _LONGEST_RUN = 4, 4, 16  # of penalties. Each further run starts from further away
 _DEAR_GRAM = 5e7  # rows times active columns, from which growing their Gram matrix outweighs all else
 _JOINT_PATIENCE = 300  # joint sweeps
 _UNCACHED_CELLS = 2e7  # X is then read from memory, which takes as long as a whole batch's arithmetic
@@ -225,9 +226,10 @@ class Plan:
 
     def sweeps_jointly(self, n_coefs: int) -> bool:
         """Whether so many coefficients are active, with more to come, that a factor would be slower."""
-        is_large = self._may_be_large and self.n_active > (
-            PAST_EXACT if self.is_quadratic else _JOINT_GLM
+        expected = (
+            self.n_active if self.is_quadratic else max(self.n_active, n_coefs * _CHEAPLY_CARRIED_SHARE)
         )
+        is_large = self._may_be_large and expected > (PAST_EXACT if self.is_quadratic else _JOINT_GLM)
         return is_large and self.source is not Source.BLOCKS and self.holds_matrix(n_coefs)
 
     def prefers_dual(self) -> bool:
@@ -252,13 +254,15 @@ class Plan:
             else 1
         )
 
-    def takes_turns(self, n_coefs: int, lambdas: Any) -> bool:
-        """Whether threads take turns at the penalties, since the steps for one are too short to share."""
+    def most_runs(self, n_coefs: int, lambdas: Any) -> int:
+        """How many threads may each solve a run of the penalties, where the steps for one are too short to share."""
+        most = min(_MOST_RUNS, max(2, len(lambdas) // _SHORTEST_RUN), len(lambdas))
         if self.splits_classes(n_coefs):
-            return bool(lambdas[-1] > lambdas[0] * _FINE_GRID ** len(lambdas))
+            return most if lambdas[-1] > lambdas[0] * _FINE_GRID ** len(lambdas) else 1
         if self.has_groups and self.n_outputs == 1:  # nearer starts and shared axes gain as much
-            return False
-        return not (self.holds_matrix(n_coefs) or self.prefers_dual() or self.prefers_pivots(n_coefs, False))
+            return 1
+        is_shared = self.holds_matrix(n_coefs) or self.prefers_dual() or self.prefers_pivots(n_coefs, False)
+        return 1 if is_shared else most
 
     def sums_hessian_by_tile(self, n_coefs: int) -> bool:
         """Whether a tile of rows has work enough to repay a matrix of its own."""
@@ -279,9 +283,11 @@ class Plan:
             return 1
         return min(8, max(2, _WINDOW_GRADIENTS // self.n_coefs))  # eight fill a SIMD product
 
-    def unscreened_window(self) -> int:
+    def unscreened_window(self, n_runs: int) -> int:
         """With nothing left to check, the most penalties to solve before the path may stop or change its route."""
         is_exact_for_now = self.is_quadratic and self._may_be_large and not self.is_joint
+        if n_runs > 1:  # sweeps may give way to another route, and class blocks never do
+            return n_runs * (_LONGEST_RUN if self.splits_classes(self.n_coefs) else _SHORTEST_RUN)
         return 4 if is_exact_for_now else max(16, _LONG_WINDOW // self.n_coefs**2)
 
     @property
