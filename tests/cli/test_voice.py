@@ -15,6 +15,9 @@ FIT, PREDICT = parse(["fit", "d.csv"]), parse(["predict", "m.json", "d.csv"])
         (Option("reference", {"region": "far north"}), "--reference 'region=far north'"),
         (Option("intercept", False), "--no-intercept"),
         (Option("day_first", False), "--month-first"),
+        (Option("day_first"), "--day-first or --month-first"),
+        (Option("standardize", "groups"), "--standardize groups"),
+        (Option("standardize", False), "--no-standardize"),
         (Option("y"), "the target"),
     ],
 )

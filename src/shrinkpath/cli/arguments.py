@@ -70,7 +70,8 @@ def parse(argv: Sequence[str]) -> Namespace:
         hint = suggestion(word, known) or f" See `shrinkpath {args.command} --help`."
         raise UsageError(f"{args.command} does not take {word!r}.{hint}")
     args.words = list(argv)
-    args.flags = {action.dest: action.option_strings[0] for action in actions if action.option_strings}
+    # Of two flags for one value, the first.
+    args.flags = {action.dest: action.option_strings[0] for action in actions[::-1] if action.option_strings}
     return args
 
 

@@ -24,6 +24,7 @@ _SYNONYMS = {
     "level": "interval",
     "text": "categorical",
 }
+_OPPOSITES = {"day_first": "--month-first", "standardize": "--no-standardize"}  # a second flag, for False
 
 
 class CommandVoice(Voice):
@@ -40,8 +41,10 @@ class CommandVoice(Voice):
     def option(self, option: Option) -> str:
         if (flag := self._flag(option)) is None:
             return _NOUNS.get(option.name, option.name.replace("_", " "))
-        if option.name == "day_first" and option.value is False:
-            return "--month-first"
+        if option.name in _OPPOSITES and option.value is False:
+            return _OPPOSITES[option.name]
+        if option.name == "day_first" and option.value is ...:
+            return f"{flag} or {_OPPOSITES[option.name]}"
         return " ".join([flag, *map(shlex.quote, _as_typed(option.value))])
 
     def row(self, row: Row) -> str:
