@@ -1,5 +1,7 @@
 """What programs written for scikit-learn rely on, beyond the numbers of an ordinary fit."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sps
@@ -85,6 +87,26 @@ def test_float32_gives_float32(name):
     assert fitted.coef_.dtype == fitted.intercept_.dtype == predict(single).dtype == np.float32
     assert predict(X).dtype == double.coef_.dtype == np.float64
     assert_allclose(fitted.coef_, double.coef_, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_a_narrow_type_is_fitted_where_it_lies(dtype):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(3, size=(40_000, 100)).astype(dtype)
+    target = rows[:, 0] + rng.standard_normal(len(rows))
+    estimators.Lasso(0.1).fit(rows[:200], target[:200])  # compiles
+    tracemalloc.start()
+    try:
+        estimators.Lasso(0.1).fit(rows, target)
+        assert tracemalloc.get_traced_memory()[1] < 8 * rows.size / 2
+    finally:
+        tracemalloc.stop()
+
+
+def test_curves_are_tuned_on_the_grid_of_cross_validate():
+    options = {"curves": True, "l1_ratio": 1, "standardize": True}
+    fitted = estimators.GLMRegressorCV(**options).fit(X, X[:, 0] ** 2 + LABELS)
+    assert_allclose(fitted.alphas_, sp.cross_validate(X, X[:, 0] ** 2 + LABELS, folds=5, **options).lambdas)
 
 
 @pytest.mark.parametrize("category", [sklearn.exceptions.ConvergenceWarning, sp.ConvergenceWarning])

@@ -64,7 +64,7 @@ class LinearEstimator(BaseEstimator):
             )
         if fitting:
             self._dtype = np.float32 if X.dtype == np.float32 else np.float64
-        return X.astype(float, copy=False) if fitting and not is_sparse(X) else X
+        return X
 
     def _keep_coefficients(self, slopes: Floats, intercepts: Any) -> None:
         """They are found in float64, and kept in float32 if X was."""

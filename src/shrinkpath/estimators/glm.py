@@ -131,7 +131,7 @@ class GLMRegressorCV(_AnyFamily):
 
     family: Any = "gaussian"
     _: KW_ONLY
-    alphas: Any = 100
+    alphas: Any = None
     eps: float | None = None
     cv: Any = None
     scoring: str | None = None
