@@ -189,18 +189,18 @@ def signed_factors(
     for c in range(len(slots)):
         rows, values = line(matrix, slots[c])
         own, first, second = classes[c], 0.0, 0.0
-        root, new_rows, new_values = roots[own], out_rows[size:], out_values[size:]
+        root = roots[own]
         for t in range(len(rows)):
             value = values[t] * root[rows[t]]
-            new_rows[t], new_values[t] = own * n_rows + int(rows[t]), value
+            out_rows[size], out_values[size] = own * n_rows + int(rows[t]), value
             first, second = first + value * root[rows[t]], second + value * value
-        size += len(rows)
+            size += value != 0  # held-out rows are left out
         cross[c, own], own_terms[0, c], starts[2 * c + 1] = first, second, size
         for t in range(len(rows) if len(shares) else 0):
             value = values[t] * shares[rows[t], own]
             out_rows[size], out_values[size] = n_classes * n_rows + int(rows[t]), value
             add_multiple(-value, shares[rows[t]], cross[c], n_classes)
-            second, size = second - value * value, size + 1
+            second, size = second - value * value, size + (value != 0)
         for t in range(n_tail):
             out_rows[size + t] = (n_classes + (len(shares) > 0)) * n_rows + t
         size += n_tail
