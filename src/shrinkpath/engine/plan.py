@@ -58,7 +58,7 @@ _MANY_RESPONSES = 8  # which fill a SIMD product
 _DUAL_ROWS = 1000  # up to which inverting a matrix of the rows costs less than a batch's sweeps
 _RESTARTED_CELLS = 250_000
 _JUMPING_ENTRANTS, _JUMPING_ENTRANTS_BY_ROW = 12, 6  # for each active coefficient, and for each row
-_COLUMNS_FOR_A_STEP, _MOST_QUASI_STEPS = 6, 100  # in Newton's Hessians, as dear as one quasi-Newton step
+_COLUMNS_FOR_A_STEP, _MOST_QUASI_STEPS = 4, 125  # in Newton's Hessians, as dear as one quasi-Newton step
 _DIRECT_NEWTON_STEP = 2000  # active coefficients for which sweeps are finished by a linear solve
 
 
@@ -346,12 +346,14 @@ class Plan:
         return Route.DIRECT if n_lambdas <= 2 else Route.SPECTRUM
 
     def quasi_newton_steps(self) -> int:
-        """For any other ridge at one penalty: about as many as Newton's method would cost, or 0 not to try."""
+        """For ridge at one penalty: about as many as the other routes would cost, or 0 not to try."""
         n, p, _ = self.shape
         if self.source is not Source.ROWS or self.n_outputs > 1 or self.is_robust or p <= _SMALL_GLM_COLUMNS:
             return 0
+        if self.is_quadratic:  # Lanczos works on the rows, and so takes more steps where those are many
+            return _MOST_QUASI_STEPS if not self.shape.is_full and n > p > ALWAYS_EXACT else 0
         if self.shape.is_full:
-            return min(p // _COLUMNS_FOR_A_STEP, _MOST_QUASI_STEPS) if n > p else 0
+            return min(min(n, p) // _COLUMNS_FOR_A_STEP, _MOST_QUASI_STEPS) if n > _FEW_COLUMNS else 0
         return 0 if self.shape.is_tall_and_sparse else _MOST_QUASI_STEPS
 
     def prefers_components(self, n_penalized: int) -> bool:
