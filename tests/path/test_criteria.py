@@ -141,3 +141,24 @@ def test_a_lasso_path_needs_and_keeps_no_data():
     gc.collect()
     assert reference() is None
     assert pickle.loads(pickle.dumps(path)).at("bic").lam == path.at("BIC").lam
+
+
+@pytest.mark.parametrize(
+    "penalty", [{"l1_ratio": 0.3}, {"column_groups": np.arange(30) // 3, "penalty": "mcp"}]
+)
+def test_the_search_that_passes_over_penalties_finds_the_least_of_the_table(penalty):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((300, 30))
+    path = sp.fit_path(
+        X, X[:, 0] - X[:, 5] > rng.logistic(size=300), family="binomial", n_lambdas=25, **penalty
+    )
+    table = path.criteria()
+    for name in "aic", "bic", "ebic":
+        assert path.at(name).lam == table["lambda"][table[name].arg_min()]
+
+
+def test_a_path_on_a_large_matrix_has_criteria():
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(100, 2**24 // 99), dtype=np.int8)
+    path = sp.fit_path(X, 2.0 * X[:, 7] + rng.standard_normal(100), l1_ratio=0.9, lambdas=[2, 0.8])
+    assert path.at("ebic").selected == ["x7"]

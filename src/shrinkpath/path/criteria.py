@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 
 CRITERIA = ("aic", "bic", "ebic")
 _EBIC_WEIGHT = 0.5  # Chen and Chen's γ, at which a model's prior is the root of 1/(the number of its size)
-_KEPT_CELLS = 2**24  # of X or its Gram matrix, that a path may keep alive: 128 MB
 # Of the rows. Past it a wide fit is on its way to interpolating, which every criterion favours.
 _WIDE_FREEDOM = 0.5
 _NEAR_LIMIT = 0.8  # of that, from which the limit has made the choice, and not the criterion
+_LEAST_KEPT = 0.5  # of the degrees of freedom at larger penalties. They fall back at times, but not so far
 _SAME_DEVIANCE = 1e-6  # of the null deviance, between a fit and the same model on the data as it is now
 _LEAST_DEVIANCE = 1e-14  # of the null deviance: what rounding leaves of an exact fit's
 
@@ -50,15 +50,13 @@ class Evidence:
     groups: Indices | None
     bounds: tuple[Floats | None, Floats | None]
     is_counted: bool  # whether the degrees of freedom are just the number of free coefficients
-    smoothing: Smoothing | None  # if they are not, and the data is small enough to keep. A pickle has none
+    smoothing: Smoothing | None  # if they are not. A pickle has none
 
     @classmethod
-    def of(cls, problem: Problem, fit: Fit, keeps_any: bool = False) -> "Evidence":
+    def of(cls, problem: Problem, fit: Fit) -> "Evidence":
         loss, stated, smoothing = fit.loss, fit.solver.stated_penalty, None
         is_counted = stated.l1_ratio == 1 and stated.column_groups is None and not stated.grouped
-        is_in_blocks = problem.passes is not None  # then the loss holds no rows
-        cells = loss.whole_gram.size if isinstance(loss, MomentLoss) else loss.plan.shape.n_cells
-        if not is_counted and (keeps_any or is_in_blocks or cells <= _KEPT_CELLS):
+        if not is_counted:
             loss = copy(loss)
             loss.release()
             if isinstance(loss, MomentLoss):
@@ -78,31 +76,49 @@ class Evidence:
         return vars(self) | {"smoothing": None}
 
 
-def criteria(path: "Path", X: Any = None, y: Any = None) -> Criteria:
+def criteria(path: "Path", X: Any = None, y: Any = None, sought: str | None = None) -> Criteria:
+    """Where only the least of one criterion is `sought`, penalties that cannot have it may get infinite figures."""
     evidence = path.evidence
     if X is not None and not (evidence and evidence.is_counted):
         evidence = _evidence_from(path, X, y)
     if evidence is None or not (evidence.is_counted or evidence.smoothing):
         raise InputError(
-            "These degrees of freedom depend on the training data, which a path does not keep if it is over "
-            "128 MB, nor in a pickle. Give it again, as in path.at('bic', X=X, y=y).",
+            "These degrees of freedom depend on the training data, which a pickle does not keep. "
+            "Give it again, as in path.at('bic', X=X, y=y).",
             kind="not kept",
         )
     deviances = evidence.null_deviance * np.maximum(1 - path.deviance_ratio, _LEAST_DEVIANCE)
-    df = counts = _free_coefficients(path, evidence)
+    misfit, log_rows = _misfit(path, evidence, deviances), math.log(evidence.n_rows)
+    searched = misfit + 2 * _EBIC_WEIGHT * _log_model_counts(path, evidence)
+    # Each criterion is a base, plus a price for each degree of freedom.
+    formulae = {"aic": (misfit, 2.0), "bic": (misfit, log_rows), "ebic": (searched, log_rows)}
+    df = _free_coefficients(path, evidence)
     if evidence.smoothing is not None:
         with working("Finding degrees of freedom", math.inf, path.options.n_jobs):
             _require_same_data(path, evidence, evidence.smoothing, deviances)
-            df = evidence.smoothing.freedom(path.lambdas, path.coefficients)
-        df = path.options.relax * df + (1 - path.options.relax) * counts
-    misfit, n = _misfit(path, evidence, deviances), evidence.n_rows
-    bic = misfit + math.log(n) * df
-    return Criteria(df, misfit + 2 * df, bic, bic + 2 * _EBIC_WEIGHT * _log_model_counts(path, evidence))
+            df = _smoothed(path, evidence.smoothing, df, formulae[sought] if sought else None)
+    return Criteria(df, *(base + price * df for base, price in formulae.values()))
+
+
+def _smoothed(
+    path: "Path", smoothing: Smoothing, counts: Floats, sought: tuple[Floats, float] | None
+) -> Floats:
+    """Each penalty costs a Hessian, and the smallest, which are the dearest, are seldom in the running."""
+    share, df = path.options.relax, np.full(len(counts), np.inf)
+    if smoothing.is_linear and path.lambdas.any():
+        return share * smoothing.ridge_freedom(path.lambdas, path.coefficients) + (1 - share) * counts
+    (base, price), least, most_df = sought or (counts, 0.0), np.inf, 0.0
+    for row in np.argsort(-path.lambdas):
+        if sought is None or base[row] + price * _LEAST_KEPT * most_df <= least:
+            own = smoothing.freedom(path.lambdas[row], path.coefficients.rows(slice(row, row + 1)))
+            df[row] = share * own + (1 - share) * counts[row]
+            least, most_df = min(least, base[row] + price * df[row]), max(most_df, df[row])
+    return df
 
 
 def best_position(path: "Path", criterion: str, X: Any = None, y: Any = None) -> int:
     """The largest penalty at which the criterion is least."""
-    found, order = criteria(path, X, y), np.argsort(-path.lambdas, kind="stable")
+    found, order = criteria(path, X, y, criterion), np.argsort(-path.lambdas, kind="stable")
     n, K = (path.evidence or path.schema).n_rows or math.inf, path.coefficients.n_outputs
     is_wide = np.count_nonzero(path.schema.spreads) + 1 >= n
     if is_wide and (is_sound := found.df[order] <= _WIDE_FREEDOM * n * K).any():
@@ -122,7 +138,7 @@ def _evidence_from(path: "Path", X: Any, y: Any) -> Evidence:
     require_in_memory(X, "Finding the degrees of freedom again")
     problem = prepare_in_memory(X, y, path.options)
     with working("Fitting", problem.n_cells, path.options.n_jobs):
-        return Evidence.of(problem, problem.fit(path.options), keeps_any=True)
+        return Evidence.of(problem, problem.fit(path.options))
 
 
 def _require_same_data(path: "Path", evidence: Evidence, smoothing: Smoothing, deviances: Floats) -> None:

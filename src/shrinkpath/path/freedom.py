@@ -36,21 +36,23 @@ class Smoothing:
         losses, _ = self.loss.evaluate_whole(self._scaled(model)[None])
         return 2 * float(losses[0])
 
-    def freedom(self, lambdas: Floats, path: Coefficients) -> Floats:
-        """(L,) with the intercepts."""
-        penalty, models = self.penalty, [path.rows(slice(row, row + 1)) for row in range(len(lambdas))]
-        is_linear = self.loss.family.quadratic and not penalty.l1_weights.any()
-        self.loss.plan.is_joint = False  # which would round the Hessian
-        try:
-            if not (is_linear and (penalty.is_unbounded | penalty.is_fixed).all() and lambdas.any()):
-                return np.array([self._hat(lam, model).trace() for lam, model in zip(lambdas, models)])
-            # Ridge's hat matrices all have the same eigenvectors.
-            middle = float(np.median(lambdas[lambdas > 0]))
-            shares = np.linalg.eigvalsh(self._hat(middle, models[0])).clip(max=1)
-            shares = shares[shares > _JITTER]
-            return np.asarray((shares / (shares + np.outer(lambdas / middle, 1 - shares))).sum(axis=1))
-        finally:
-            self.loss.release()
+    @property
+    def is_linear(self) -> bool:
+        """Whether the fit is linear in y, as Gaussian ridge is."""
+        penalty = self.penalty
+        is_unbounded = (penalty.is_unbounded | penalty.is_fixed).all()
+        return bool(self.loss.family.quadratic and not penalty.l1_weights.any() and is_unbounded)
+
+    def freedom(self, lam: float, model: Coefficients) -> float:
+        """With the intercepts."""
+        return float(self._hat(lam, model).trace())
+
+    def ridge_freedom(self, lambdas: Floats, path: Coefficients) -> Floats:
+        """(L,) for a fit that `is_linear`, whose hat matrices all have the same eigenvectors."""
+        middle = float(np.median(lambdas[lambdas > 0]))
+        shares = np.linalg.eigvalsh(self._hat(middle, path.rows(slice(1)))).clip(max=1)
+        shares = shares[shares > _JITTER]
+        return np.asarray((shares / (shares + np.outer(lambdas / middle, 1 - shares))).sum(axis=1))
 
     def _hat(self, lam: float, model: Coefficients) -> Floats:
         """A symmetric matrix with the hat matrix's nonzero eigenvalues, on the smaller side of X if it can be."""
@@ -81,8 +83,10 @@ class Smoothing:
             gram = np.asarray(np.kron(gram, np.eye(K)), float)
         else:
             _require_small(len(working_set))
+            loss.plan.is_joint = False  # which would round the Hessian
             working_set = loss.select(working_set)
             gram = np.asarray(loss.hessian(coefs[working_set], precise=True).gram)
+            loss.release()
         order = working_set.argsort()
         places = order[np.searchsorted(working_set, active, sorter=order)]
         return gram[np.ix_(places, places)]

@@ -195,7 +195,7 @@ class Path(Printable, ReadOnlyArrays):
         """The degrees of freedom, AIC, BIC and extended BIC at each penalty. Only their differences mean anything.
 
         With a ridge term or groups, the degrees of freedom depend on the training data. A path keeps that at
-        hand, unless it is over 128 MB or the path has been pickled: then give it again as X and y.
+        hand, unless it has been pickled: then give it again as X and y.
 
         >>> data = sp.datasets.diabetes()
         >>> path = sp.fit_path(data.X_train, data.y_train)
