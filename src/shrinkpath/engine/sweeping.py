@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices, Mask
+from shrinkpath.arrays import Floats, Indices, Mask, aligned
 from shrinkpath.engine.active_steps import conjugate_gradients, line_search
 from shrinkpath.engine.design import Hessian
 from shrinkpath.engine.group_axes import diagonalized
@@ -32,6 +32,7 @@ _SAME_PRODUCT = 1e-12  # within which two columns' products with a random vector
 _RUNAWAY = 1e3  # times the centre: a step that only a flat loss with a flat penalty can explain
 _TRUSTED_SHIFT = 2.0  # in any row's η, over which its curvature changes severalfold
 _TRUSTED_GROWTH = 0.2  # of a coefficient, so that one with an outlier in its column does not crawl
+_SINGLES_IN_LINE = 16  # of the cache
 _NO_GRAPH = np.empty((0, 2), np.uint32), np.empty(0), np.empty(0)
 
 
@@ -44,7 +45,8 @@ class Sweeper:
         if hessian.gram is not None:
             form, image_size = sweeps.GramForm(hessian.gram, hessian.copies), len(self._everything)
         elif self._suits_compact_form():
-            form = sweeps.CompactForm(np.empty((len(self._everything), image_size), np.float32))
+            image_size += -image_size % _SINGLES_IN_LINE
+            form = sweeps.CompactForm(aligned(len(self._everything), image_size, dtype=np.float32))
             sweeps.compact(hessian.form, form.columns)
         n_coupled = 0 if hessian.row_graph is None else hessian.row_graph.n_rows
         self.operator = sweeps.Operator(form, image_size, (hessian.row_graph or _NO_GRAPH)[:3], n_coupled)

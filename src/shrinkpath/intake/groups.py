@@ -120,6 +120,8 @@ def _from_labels(given: Any, columns: PerColumn) -> ColumnGroups:
 
 
 def _checked(given: Any) -> np.ndarray:
+    if isinstance(given, list | tuple) and set(map(type, given)) in ({int}, {str}):  # none can be at fault
+        return np.array(given)
     labels = given if isinstance(given, np.ndarray) else np.array(given, object)
     items = labels.tolist() if labels.dtype.kind not in "iuU" else []
     if labels.ndim != 1 or any(isinstance(item, list | tuple | set | np.ndarray) for item in items):

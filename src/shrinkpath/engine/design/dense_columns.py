@@ -9,14 +9,21 @@ from shrinkpath.arrays import Floats, Indices, Mask
 from shrinkpath.engine.design.base import LEAST_CURVATURE, Columns, Hessian, View
 from shrinkpath.engine.design.dense_matrix import SMALL_CELLS, DenseMatrix, read_only
 from shrinkpath.engine.kernels.sweeps import DenseForm
+from shrinkpath.engine.kernels.vectors import weighted_dot
+from shrinkpath.jit import vector_kernel
 from shrinkpath.runtime import interruptibly
-
-_SQUARED_COLUMNS = 256  # at a time, so that the squares are no second copy
 
 
 def times_transpose(lines: np.ndarray) -> np.ndarray:
     # A product runs so near the processor's peak that it counts for a tenth of other work.
     return interruptibly(len(lines) * lines.size / 10, lambda: lines @ lines.T)
+
+
+@vector_kernel
+def _sum_squares(columns: Floats, weights: Floats, out: Floats) -> None:
+    for c in range(len(columns)):
+        for k in range(len(weights)):
+            out[c, k] = weighted_dot(columns[c], weights[k], columns[c])
 
 
 class _Stackable(Columns):
@@ -54,8 +61,8 @@ class _Stackable(Columns):
         shares = np.empty((0, 0)) if curvature.shares is None else np.ascontiguousarray(curvature.shares)
         # A coefficient's own curvature, without N and then with it.
         factors = np.vstack([weights, weights - shares**2]) if len(shares) else weights
-        starts = range(0, len(columns), _SQUARED_COLUMNS)
-        sums = np.vstack([columns[start : start + _SQUARED_COLUMNS] ** 2 @ factors.T for start in starts])
+        sums = np.empty((len(columns), len(factors)))
+        _sum_squares(columns, np.array(factors, order="C"), sums)
         bounds, diagonal = sums[slots, classes], sums[slots, classes - len(weights)]
         return Hessian(
             np.maximum(diagonal, LEAST_CURVATURE * bounds),

@@ -19,6 +19,7 @@ from shrinkpath.engine.kernels.vectors import add_multiple, add_weighted, copy, 
 from shrinkpath.families.risk_kernels import couple
 from shrinkpath.jit import by_type, each, inner, kernel, summed, vector_kernel
 
+_LINE = 8  # entries in a cache line
 _STRIP = 1024  # entries of a state that are mixed while they are in cache
 _DEPTH = 5  # sweeps that an extrapolation draws on
 _ENTRY_SHARE = 0.1  # of the allowed violation, below which a coefficient is left at zero
@@ -313,7 +314,9 @@ def _extrapolate(
 def sweep(operator: Operator, problem: Subproblem, coefs: Floats, max_sweeps: int) -> tuple[int, bool]:
     """Minimize, starting at and overwriting `coefs`. Returns the sweeps taken, and whether they sufficed."""
     size, form, nodes = len(coefs), operator.form, np.empty(len(operator.coupling[2]))
-    state = np.zeros(size + operator.image_size + operator.n_coupled)  # the coefficients, then the image
+    # The coefficients, and then the image, which starts on a cache line since every move rewrites it.
+    room = np.zeros(size + operator.image_size + operator.n_coupled + _LINE)
+    state = room[-(np.intp(room.ctypes.data) // 8 + size) % _LINE :][: len(room) - _LINE]
     states, changes = np.empty((_DEPTH + 1, len(state))), np.empty((_DEPTH, size))
     overlaps, system = np.empty((_DEPTH, _DEPTH)), np.empty((_DEPTH, _DEPTH + 1))
     visits, weights, block = np.empty(size, np.intp), np.empty(_DEPTH), np.empty((6, size))
@@ -394,9 +397,11 @@ def multiply_blocks(
 
 @vector_kernel
 def compact(form: DenseForm, out: np.ndarray) -> None:
-    """The columns of a `CompactForm`, from a form with one class and no N."""
+    """The columns of a `CompactForm`, from a form with one class and no N. Any longer ones end in zeros."""
     roots = form.roots[0]
     for c, slot in enumerate(form.slots):
         source, target = form.columns[slot], out[c]
         for i in each(len(roots)):
             target[i] = source[i] * roots[i]
+        for i in each(len(roots), len(target)):
+            target[i] = 0.0
