@@ -286,3 +286,24 @@ def test_ridge_at_one_penalty_needs_no_hessian_if_it_is_well_conditioned(storage
     X, options = storage(X * (np.abs(X) > 1.5)), {**options, "l1_ratio": 0, "weights": uneven_weights(500)}
     routed(X, y, Route.QUASI_NEWTON, lambdas=[10.0], **options)
     assert Route.QUASI_NEWTON not in ran(certified_path(X, y, lambdas=[1e-4], **options))
+
+
+@pytest.mark.parametrize("storage", [np.asfortranarray, np.float32])
+def test_wide_ridge_at_one_penalty_is_certified_despite_products_in_single_precision(storage):
+    X, y, options = problem("binomial", n=200, p=1500)
+    X[:, 0] += 500
+    X[:, 1] += 1e6
+    options = {**options, "l1_ratio": 0, "weights": uneven_weights(200)}
+    routed(storage(X), y, Route.QUASI_NEWTON, lambdas=[20.0], **options)
+
+
+def test_ridge_at_one_penalty_survives_values_beyond_single_precision():
+    X, y, options = problem("poisson", n=500, p=300)
+    X[:, 0] *= 1e60
+    path = certified_path(X, y, lambdas=[10.0], **{**options, "l1_ratio": 0})
+    assert Route.QUASI_NEWTON not in ran(path)
+
+
+def test_tall_sparse_least_squares_ridge_at_one_penalty_works_on_the_columns():
+    X, y, options = sparse_problem("gaussian", 3000, 1600, 0.01)
+    routed(X, y, Route.QUASI_NEWTON, lambdas=[0.01], **{**options, "l1_ratio": 0})

@@ -5,6 +5,7 @@ For least squares, let A be the weighted columns, scaled so that the penalty is 
 small, and otherwise on the Krylov space of the right side, which is the same for every λ.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from shrinkpath.arrays import EPS, Floats
 from shrinkpath.engine import principal_components, quasi_newton
 from shrinkpath.engine.loss import MomentLoss, SquaresLoss
 from shrinkpath.engine.loss.base import interleaved
-from shrinkpath.engine.objective import Objective, Solutions
+from shrinkpath.engine.objective import Solutions
 from shrinkpath.engine.path import PathSolver
 from shrinkpath.engine.plan import Route
 from shrinkpath.engine.spectrum import positive_spectrum
@@ -43,14 +44,13 @@ class RidgeSolver(PathSolver):
         return None
 
     def trace(self, lambdas: Floats) -> Iterator[Solutions]:
-        for candidates in self._candidates(lambdas):
-            found, gradients = self._certified(*candidates)
-            if count := found.n_certified(self.tol):
-                found, lambdas = found.rows(slice(count)), lambdas[count:]
+        for tried, gradients in self._attempts(lambdas):
+            if count := tried.n_certified(self.tol):
+                found, lambdas = tried.rows(slice(count)), lambdas[count:]
                 last = found.coefs[-1:].copy(), gradients[:count][-1:].copy()
                 self.warm_start = WarmStart(found.lambdas[-1:].tolist(), *last, float(found.losses[-1]))
                 yield found._replace(separating=self._separating)
-            if count < len(candidates[0]):
+            if count < len(tried.lambdas):
                 break
         yield from super().trace(lambdas)
 
@@ -58,16 +58,22 @@ class RidgeSolver(PathSolver):
         vars(self).pop("least_squares", None)
         super().release()
 
-    def _candidates(self, lambdas: Floats) -> Iterator[Candidates]:
+    def _attempts(self, lambdas: Floats) -> Iterator[tuple[Solutions, Floats]]:
+        """Some penalties at a time, with their certificates and gradients."""
+        if quasi_newton.suits(self, lambdas):
+            coefs, losses, gradients = quasi_newton.solve(self, lambdas[0])
+            tried = self._judged(lambdas, coefs, losses, gradients, Route.QUASI_NEWTON)
+            if tried.n_certified(self.tol):
+                yield tried, gradients
+                return
+            if losses[0] < self.start.loss:  # Newton's method can go on from there
+                self.warm_start = WarmStart([math.inf], coefs, gradients, float(losses[0]))
         if self.least_squares is not None:
-            yield from self.least_squares.solve(lambdas, self.tol * self.penalty.least_yardstick)
+            for candidates in self.least_squares.solve(lambdas, self.tol * self.penalty.least_yardstick):
+                yield self._certified(*candidates)
         elif lambdas[0] > 0 and not self.penalty.is_whitened and principal_components.suit(self):
             for window, coefs in principal_components.solve(self, lambdas[lambdas > 0]):
-                yield window, coefs, Route.COMPONENTS, None
-        elif (
-            quasi_newton.suits(self, lambdas) and (found := quasi_newton.solve(self, lambdas[0])) is not None
-        ):
-            yield lambdas, found, Route.QUASI_NEWTON, None
+                yield self._certified(window, coefs, Route.COMPONENTS, None)
 
     def _certified(
         self, lambdas: Floats, coefs: Floats, route: Route, bounded: tuple[Floats, Floats] | None
@@ -77,8 +83,13 @@ class RidgeSolver(PathSolver):
             gradient = -lambdas[-1] * self.penalty.ridge_weights * coefs[-1:]
             return Solutions(lambdas, coefs, bounded[0], bounded[1] / yardstick, everything, route), gradient
         losses, gradients = self.loss.evaluate_whole(coefs)
-        objective = Objective(self.loss, everything, self.penalty, self.rounding, self.tol, self.max_iter)
-        return objective.certified(lambdas, coefs, losses, gradients, route), gradients
+        return self._judged(lambdas, coefs, losses, gradients, route), gradients
+
+    def _judged(
+        self, lambdas: Floats, coefs: Floats, losses: Floats, gradients: Floats, route: Route
+    ) -> Solutions:
+        kkt = self.penalty.certify(lambdas, coefs, gradients, self.rounding)
+        return Solutions(lambdas, coefs, losses, kkt, np.arange(self.loss.n_coefs), route)
 
 
 class _Expansion(NamedTuple):

@@ -108,6 +108,10 @@ class Design(ABC):
     def view(self, scaling: Scaling) -> Products:
         """All the columns, with no copy."""
 
+    def rough_view(self, scaling: Scaling) -> Products:
+        """The same for one vector at a time, in single precision if that is quicker."""
+        return self.view(scaling)
+
     @abstractmethod
     def gather(self, scaling: Scaling, columns: Indices) -> Columns:
         """A compact copy of some columns of X."""

@@ -9,7 +9,7 @@ from shrinkpath.arrays import Floats, Indices, Matrix, require_finite
 from shrinkpath.engine.design.base import EVERY, Columns, Design, Products
 from shrinkpath.engine.design.dense_columns import DenseColumns, DenseView, times_transpose
 from shrinkpath.engine.design.dense_gram import DenseGramCache
-from shrinkpath.engine.design.dense_matrix import DenseMatrix, read_only
+from shrinkpath.engine.design.dense_matrix import DenseMatrix, RoughMatrix, read_only
 from shrinkpath.engine.design.gram_cache import GramCache
 from shrinkpath.engine.design.moments import Moments
 from shrinkpath.engine.design.scaling import Scaling
@@ -21,6 +21,7 @@ _TILE_CELLS = 2**18  # stay in cache
 _SHORTEST_TILE, _LONGEST_TILE = 2048, 8192  # rows: to spread Python's overhead, and to stay in cache
 _CHUNK_CELLS = 2**22  # that are centred at once for all the folds, or a twelfth of X if that is more
 _SMALL_COPY = 500_000  # cells that are quicker to use as a scaled copy than where they lie
+_ROUGH_COPY = 8_000_000  # cells that are worth copying in single precision, for a few dozen products
 _FAR = 1e3  # a mean this many spreads from zero is subtracted before any product
 _STREAMED_CELLS = 2**20  # X this large is out of the cache, so it pays to read it once and in order
 
@@ -94,8 +95,18 @@ class DenseDesign(Design):
         return moments
 
     def view(self, scaling: Scaling) -> Products:
+        return self._view(self._matrix, scaling)
+
+    def rough_view(self, scaling: Scaling) -> Products:
+        matrix = self._matrix
+        if isinstance(self._X, np.ndarray) and (self.n_cells <= _ROUGH_COPY or self._X.dtype == np.float32):
+            with np.errstate(over="ignore"):  # the solver refuses a step that is not finite
+                matrix = RoughMatrix(matrix.cells.astype(np.float32, copy=False), matrix.by_column)
+        return self._view(matrix, scaling)
+
+    def _view(self, matrix: DenseMatrix, scaling: Scaling) -> Products:
         far = np.flatnonzero(scaling.far_from_zero(_FAR))
-        return DenseView(self._matrix, scaling, far, self.gather(scaling, far) if len(far) else None)
+        return DenseView(matrix, scaling, far, self.gather(scaling, far) if len(far) else None)
 
     def gather(self, scaling: Scaling, columns: Indices) -> Columns:
         cells = np.empty((1 + len(columns), self.n_rows))

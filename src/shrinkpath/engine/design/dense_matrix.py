@@ -123,7 +123,8 @@ class DenseMatrix:
         lines = self.columns if self.by_column else None
         shape = len(cells) if lines is None else len(lines), cells.shape[1]
         count, size = shape[0 if keeps_lines else 1], shape[0] * shape[1]
-        out, is_plain = np.empty((len(vectors), margin + count)), cells.dtype == np.float64 and lines is None
+        out = np.empty((len(vectors), margin + count))
+        is_plain = cells.dtype == vectors.dtype and lines is None
         is_few = 1 < len(vectors) <= _FEW_VECTORS or not is_plain
         kernel = products.dense_dots if keeps_lines else products.dense_combinations
         if (
@@ -146,6 +147,13 @@ class DenseMatrix:
         return out
 
 
+class RoughMatrix(DenseMatrix):
+    """Cells in single precision, whose products are summed in it too."""
+
+    def _product(self, vectors: Floats, keeps_lines: bool, margin: int) -> Floats:
+        return super()._product(vectors.astype(np.float32), keeps_lines, margin)
+
+
 def _by_blas(
     cells: np.ndarray,
     lines: Indices | None,
@@ -154,7 +162,7 @@ def _by_blas(
     out: Floats,
     span: tuple[int, int],
 ) -> None:
-    is_plain = cells.dtype == np.float64 and lines is None
+    is_plain = cells.dtype == vectors.dtype and lines is None
     step = max(span[1] - span[0] if is_plain else _CONVERTED_CELLS // max(vectors.shape[1], 1), 1)
     for start in range(*span, step):
         own = slice(start, min(start + step, span[1]))

@@ -107,11 +107,24 @@ class RowLoss(Loss):
         return losses, self._whole_gradients(residuals)
 
     def evaluate_whole(self, coefs: Floats) -> tuple[Floats, Floats]:
-        (tile,) = self._tiles if len(self._tiles) == 1 else self._bind(1)
-        eta = self._eta(self.view, tile, by_class(coefs, self.n_outputs))
-        eta += self._level[:, None]
-        losses, residuals = tile.likelihood.evaluate(eta)
+        losses, residuals = self.whole_likelihood().evaluate(self.whole_eta(coefs))
         return losses, self._whole_gradients(residuals)
+
+    def whole_likelihood(self) -> Likelihood:
+        """On all the rows, in their own order."""
+        is_whole = len(self._tiles) == 1 and self._order is None
+        return (self._tiles if is_whole else self._bind(1))[0].likelihood
+
+    def whole_eta(self, coefs: Floats) -> Floats:
+        """(B, K, n) for that likelihood, at points that hold every coefficient."""
+        eta = self.view.predict(by_class(coefs, self.n_outputs)).reshape(len(coefs), self.n_outputs, -1)
+        if self._offset is not None:
+            eta += self._offset
+        eta += self._level[:, None]
+        return eta
+
+    def rough_view(self) -> Products:
+        return self.design.rough_view(self.scaling)
 
     def hessian(self, coefs: Floats, precise: bool) -> Hessian:
         size = len(self._slots)
