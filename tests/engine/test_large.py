@@ -48,6 +48,18 @@ def test_blocks_by_class_give_the_whole_hessians_answer(monkeypatch, options, n_
     assert_allclose(split.predict(X), whole.predict(X), atol=1e-5)
 
 
+@pytest.mark.parametrize("n_threads", [2, 7])
+@pytest.mark.parametrize("n_lambdas", [2, 5, 70])
+def test_runs_of_penalties_give_one_threads_path(monkeypatch, n_threads, n_lambdas):
+    X, y = many_classes(300, 12, 5)
+    options = {"family": "multinomial", "lambdas": 0.02 * 0.95 ** np.arange(n_lambdas), "tol": 1e-6}
+    monkeypatch.setattr(plan, "_WHOLE_CLASSES", 10)
+    alone = certified_path(X, y, **options)
+    monkeypatch.setattr(path, "n_workers", lambda: n_threads)
+    monkeypatch.setattr(path, "parallel_map", partial(parallel_map, workers=n_threads))
+    assert_allclose(certified_path(X, y, **options).predict(X), alone.predict(X), atol=1e-5)
+
+
 def test_many_classes_need_no_hessian_of_all_coefficients():
     X, y = many_classes(1500, 100, 60)
     sp.fit(X[:, :30], y, 0.1, family="multinomial", l1_ratio=0)  # compiling allocates too
