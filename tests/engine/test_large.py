@@ -13,6 +13,7 @@ import shrinkpath as sp
 from shrinkpath.engine import joint_sweeps, path, plan
 from shrinkpath.engine.design import dense, dense_gram, dense_matrix
 from shrinkpath.engine.plan import Route
+from shrinkpath.packed.arrays import packed_dosages
 from shrinkpath.runtime import parallel_map
 
 OPTIONS = {
@@ -143,3 +144,19 @@ def test_a_working_set_read_in_place_gives_a_copys_answer(monkeypatch, order, fa
     monkeypatch.setattr(dense_gram, "_KEPT_CELLS", 0)
     monkeypatch.setattr(dense_matrix, "_COPIED_BYTES", copied_bytes)
     assert_allclose(certified_path(X, y, **options).coefs, copied.coefs, atol=1e-5)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("dtype", "last_value"), [(np.int8, 2), (bool, 1), (np.uint8, 3), (np.int8, -1)])
+def test_counting_bits_gives_the_answer_of_floats(monkeypatch, order, dtype, last_value):
+    rng = np.random.default_rng(0)
+    X = rng.binomial(2, rng.uniform(0.05, 0.5, 400), (203, 400)).astype(dtype, order=order)
+    X[-1, -1] = last_value
+    y, weights = X[:, -8:] @ rng.normal(size=8) + rng.normal(size=len(X)), np.arange(len(X)) % 9 > 0
+    expected = certified_path(X.astype(float), y, weights=weights, n_lambdas=15)
+    packed = []
+    monkeypatch.setattr(dense, "packed_dosages", lambda X: packed.append(packed_dosages(X)) or packed[-1])
+    monkeypatch.setattr(dense, "_SECONDS_TO_PACK", 0)
+    monkeypatch.setattr(dense_gram, "_KEPT_CELLS", 0)
+    assert_allclose(sp.fit_path(X, y, weights=weights, n_lambdas=15).coefs, expected.coefs, atol=1e-9)
+    assert [matrix is not None for matrix in packed] == [last_value in (1, 2)]

@@ -14,6 +14,9 @@ from shrinkpath.engine.design.gram_cache import GramCache
 from shrinkpath.engine.design.moments import Moments
 from shrinkpath.engine.design.scaling import Scaling
 from shrinkpath.engine.kernels import centering
+from shrinkpath.lazy import cached_property
+from shrinkpath.packed import PackedMatrix
+from shrinkpath.packed.arrays import packed_dosages
 from shrinkpath.runtime import checkpoint, n_workers, parallel_map, spans
 
 _THREADED_READ, _THREADED_COPY = 1_500_000, 500_000  # cells beyond which threads pay
@@ -23,6 +26,7 @@ _CHUNK_CELLS = 2**22  # that are centred at once for all the folds, or a twelfth
 _SMALL_COPY = 500_000  # cells that are quicker to use as a scaled copy than where they lie
 _ROUGH_COPY = 8_000_000  # cells that are worth copying in single precision, for a few dozen products
 _FAR = 1e3  # a mean this many spreads from zero is subtracted before any product
+_SECONDS_TO_PACK = 2e-10  # for each cell, allowing that later working sets will gain too
 _STREAMED_CELLS = 2**20  # X this large is out of the cache, so it pays to read it once and in order
 
 
@@ -124,7 +128,20 @@ class DenseDesign(Design):
         return DenseView(matrix, own, far, self.gather(scaling, columns[far]) if len(far) else None)
 
     def gram_cache(self, scaling: Scaling, weights: Floats) -> GramCache:
-        return DenseGramCache(self, scaling, weights)
+        if self._X.itemsize > 1:
+            return DenseGramCache(self, scaling, weights)
+        from shrinkpath.engine.design.coded_gram import CodedGramCache
+
+        return CodedGramCache(self, scaling, weights)
+
+    def packed(self, seconds_saved: float) -> PackedMatrix | None:
+        """X at two bits a value, if it holds only 0, 1 and 2, and if that would save time enough to repay it."""
+        is_worth = "_packed" in vars(self) or seconds_saved > _SECONDS_TO_PACK * self.n_cells
+        return self._packed if is_worth else None
+
+    @cached_property
+    def _packed(self) -> PackedMatrix | None:
+        return packed_dosages(self._X)
 
     def scale_into(self, cells: Floats, slots: Indices, columns: Indices, scaling: Scaling) -> None:
         order, ones = np.argsort(columns), np.ones(self.n_rows)

@@ -62,7 +62,10 @@ class GenotypeDesign(DenseDesign):
         return total or []
 
     def gram_cache(self, scaling: Scaling, weights: Floats) -> GramCache:
-        return CodedGramCache(self, scaling, weights, self._X)
+        return CodedGramCache(self, scaling, weights)
+
+    def packed(self, seconds_saved: float) -> PackedMatrix:
+        return self._X  # type: ignore[no-any-return]
 
     def predict(self, rows: Indices, columns: Indices, slopes: Matrix) -> Floats:
         eta = self._matrix.subset(columns).predict(slopes.toarray() if is_sparse(slopes) else slopes)
