@@ -275,10 +275,10 @@ class Plan:
     def screened_window(self) -> int:
         """The most penalties to solve on a working set, before the other coefficients are checked."""
         if self.is_joint:  # sixteen penalties can treble the working set, so going too far would be dear
-            is_wary = (
-                self.may_be_cut and self.shape.is_full and self.shape.n_rows * self.n_active > _DEAR_GRAM
+            dearness = (
+                self.shape.n_rows * self.n_active / _DEAR_GRAM * (self.may_be_cut and self.shape.is_full)
             )
-            return self.batch // 2 if is_wary else self.batch
+            return self.batch // (4 if dearness > 3 else 2 if dearness > 1 else 1)
         if self.n_events > _EVENTFUL:
             return 1
         return min(8, max(2, _WINDOW_GRADIENTS // self.n_coefs))  # eight fill a SIMD product

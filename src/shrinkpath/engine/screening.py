@@ -16,6 +16,8 @@ from shrinkpath.engine.warm_start import WarmStart
 # How near its threshold a gradient must come. With a Hessian matrix a candidate costs a row of it, and without
 # one it costs next to nothing while it stays zero.
 _NEAR_WITH_MATRIX, _NEAR_WITHOUT = 0.93, 0.85
+# A guess so far ahead is mostly wrong, and the draft will show better. Sweeps then read every column that is kept.
+_NEAR_FOR_DRAFT, _NEAR_AFTER_DRAFT = 1.15, 0.96
 _NEAR_WITH_RESPONSES = 0.995  # the norm of many gradients moves steadily, and most columns come quite near
 _NEAR_WITH_JUMPS = 0.5  # after a jump of a concave penalty's path, a gradient from far below may be there
 _FURTHEST_AHEAD = 10  # times the last step of λ, that a gradient is carried on
@@ -94,6 +96,8 @@ class Screen:
             return _NEAR_WITH_JUMPS
         if self.plan.sweeps_responses:
             return _NEAR_WITH_RESPONSES
+        if self.plan.is_joint:
+            return _NEAR_FOR_DRAFT if self._violations is None else _NEAR_AFTER_DRAFT
         return _NEAR_WITH_MATRIX if has_matrix else _NEAR_WITHOUT
 
     def _groups_of(self, coefs: Mask) -> Mask:
