@@ -11,3 +11,8 @@ def test_random_problems_are_certified_or_have_no_optimum(first):
 @pytest.mark.parametrize("seed", [178, 685, 14827, 15935, 16051, 33940])
 def test_columns_too_alike_for_a_gram_matrix(seed):
     assert check(seed) in ("certified", "no optimum")
+
+
+def test_a_close_robust_fit_is_certified_at_the_limit_of_rounding():
+    """Unstandardized groups whose columns' spreads differ by 1e11 ask for all that float64 has."""
+    assert check(559) == "certified"

@@ -14,7 +14,7 @@ from shrinkpath.engine.concave import RestartingNewton
 from shrinkpath.engine.kernels.newton import Iterates
 from shrinkpath.engine.kernels.penalty import N_ROWS
 from shrinkpath.engine.newton import Newton
-from shrinkpath.engine.objective import MARGIN, Objective, Solutions
+from shrinkpath.engine.objective import MARGIN, Objective, Solutions, rounding_terms
 from shrinkpath.engine.pivoting import Pivoter
 from shrinkpath.engine.plan import Route
 from shrinkpath.engine.scaled_penalty import ScaledPenalty
@@ -28,6 +28,7 @@ _LENGTHS = 4.0 ** np.arange(-15, 1)  # of a step, at which the first pass looks 
 _FRACTIONS = np.linspace(0, 1, 17)[1:]  # of the stretch that holds it, for each later pass
 _IDLE_TANGENTS = 30  # in a row with no event, after which they are only creeping
 _MOST_PASSES = 5
+_SURE_SHARE = 0.25  # of the last Hessian's curvature, that any point so near it also has
 _FLAT = 0.01  # of the slope at the start of a step: near enough to the least
 _SUFFICIENT_FALL = 0.25  # of what that slope promises, for a whole step. A quadratic gives a half
 
@@ -68,7 +69,7 @@ class SearchingNewton(Newton):
         if self._pivoter is None or self._pivoter.objective is not objective:
             self._pivoter = Pivoter(objective)
         pivoter, penalty, point = self._pivoter, objective.penalty, start.coefs[-1]
-        lambdas = lambdas[: 1 if objective.penalty.is_concave else plan.unscreened_window()]
+        lambdas = lambdas[: 1 if objective.penalty.is_concave else plan.unscreened_window(1)]
         n_idle = 0
         for _ in range(objective.max_iter if objective.penalty.is_concave else 1):
             if objective.penalty.is_concave:
@@ -120,16 +121,28 @@ class SearchingNewton(Newton):
             elif objective.spare_copies is None or objective.spare_copies.any():  # one of those may be needed
                 objective.spare_copies = np.zeros(len(trial), bool)
             else:
+                found = self._at_limit_of_rounding(found, gradients)
                 break
         self._precise = was_precise
         return found, gradients
 
+    def _at_limit_of_rounding(self, found: Solutions, gradients: Floats) -> Solutions:
+        """Rounding was judged by the null model's curvature. A close fit has far more, with more rows in the band."""
+        objective, (constant, growth, cap) = self.objective, self.objective.rounding
+        own = rounding_terms(0.0, _SURE_SHARE * self._intercept_curvature, 0.0)[1]
+        rounding = constant, max(growth, own), cap
+        return found._replace(kkt=objective.penalty.certify(found.lambdas, found.coefs, gradients, rounding))
+
+    @property
+    def _intercept_curvature(self) -> float:
+        hessian = self._quadratic.hessian
+        return float((hessian.diagonal if hessian.eliminated is None else hessian.eliminated[0][0])[0])
+
     def _count_band(self) -> None:
         """The intercept's curvature is in proportion to the weight in the band."""
-        family, hessian = self.loss.family, self._quadratic.hessian
+        family = self.loss.family
         assert isinstance(family, RobustFamily)
-        curvatures = hessian.diagonal if hessian.eliminated is None else hessian.eliminated[0][0]
-        self._rows_in_band = self.loss.n_rows * curvatures[0] / family.band_curvature
+        self._rows_in_band = self.loss.n_rows * self._intercept_curvature / family.band_curvature
 
     def tested_for_separation(self, found: Solutions, gradients: Floats) -> Solutions:
         """These losses always have a minimum."""
