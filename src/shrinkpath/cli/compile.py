@@ -54,6 +54,7 @@ def _genotypes() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
 def _problems() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
     rng = np.random.default_rng(0)
     yield rng.normal(size=(100, 9)), rng.normal(size=100), {"family": "quantile"}
+    yield rng.normal(size=(100, 9)), rng.random(100) < 0.5, {"family": "probit"}
     for n_rows, n_columns in (100, 8), (24_000, 50), (100, 4000):
         X = rng.normal(size=(n_rows, n_columns)) * (rng.random((n_rows, n_columns)) < 0.2)
         y = X[:, :5].sum(axis=1) + rng.normal(size=n_rows)

@@ -3,55 +3,14 @@
 Each is written once, as a kernel, which serves both whole batches of rows and the loop for small fits.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkpath.arrays import Floats
 from shrinkpath.families.base import MAX_EXPONENT, Curvature, Likelihood
-from shrinkpath.jit import compiled_as, each, in_order, select, summed, vector_kernel
-
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # their sum is log 2, and the first is short
-# Series that are exact in float64 within their ranges. Unlike the C library's functions, they run in SIMD.
-# Their odd and even terms are summed apart, which halves the chain of steps that wait for one another.
-_EXP_SERIES = tuple((1 / math.factorial(power), 1 / math.factorial(power - 1)) for power in range(13, 0, -2))
-_ATANH_SERIES = tuple((2 / power, 2 / (power - 2)) for power in range(35, 0, -4))
-_INTO_BITS = 2.0**52 + 1023  # adding this leaves a whole number's exponent in the last bits of the sum
-
-
-@in_order
-def _series(terms: tuple[tuple[float, float], ...], x: float) -> float:
-    odd = even = 0.0
-    for odd_term, even_term in terms:
-        odd, even = odd * (x * x) + odd_term, even * (x * x) + even_term
-    return odd * x + even
-
-
-@in_order
-def _simd_exp(x: float) -> float:
-    power = np.rint(max(x, -MAX_EXPONENT) * (1 / math.log(2)))
-    total = _series(_EXP_SERIES, (x - power * _LN2_HIGH) - power * _LN2_LOW)
-    scale = np.int64(np.float64(power + _INTO_BITS).view(np.int64) << 52).view(np.float64)
-    return 0.0 if x < -MAX_EXPONENT else total * scale
-
-
-@in_order
-def _simd_log1p(x: float) -> float:
-    ratio = x / (2 + x)
-    return _series(_ATANH_SERIES, ratio * ratio) * ratio
-
-
-@compiled_as(_simd_exp)
-def _exp(x: Any) -> Any:
-    """Up to `MAX_EXPONENT`."""
-    return np.exp(x)
-
-
-@compiled_as(_simd_log1p)
-def _log1p(x: Any) -> Any:
-    """From 0 to 1."""
-    return np.log1p(x)
+from shrinkpath.families.special import exp, log1p
+from shrinkpath.jit import each, select, summed, vector_kernel
 
 
 class CanonicalRows(NamedTuple):
@@ -75,16 +34,16 @@ def evaluate_rows(rows: CanonicalRows, eta: Floats, curvatures: Floats) -> float
             t = sign * eta[i] + shift
             is_up, size, trials = t > 0, abs(t), events[i] + others[i]
             likely, unlikely = select(is_up, events[i], others[i]), select(is_up, others[i], events[i])
-            odds = _exp(-size)
+            odds = exp(-size)
             share = 1 / (1 + odds)
-            loss += summed(unlikely * size + trials * _log1p(odds))
+            loss += summed(unlikely * size + trials * log1p(odds))
             eta[i] = select(is_up, sign, -sign) * (likely * odds - unlikely) * share
             curvatures[i] = trials * odds * share * share
     else:
         for i in each(len(events)):
             t = sign * eta[i] + shift
             t = select(t > MAX_EXPONENT, MAX_EXPONENT, t)
-            mean = others[i] * _exp(t)
+            mean = others[i] * exp(t)
             loss += summed(mean - events[i] * t)
             eta[i], curvatures[i] = sign * (events[i] - mean), mean
     return loss - least

@@ -9,43 +9,51 @@ from shrinkpath.arrays import Floats
 from shrinkpath.families.base import Curvature, Likelihood, Response
 from shrinkpath.families.binomial import Binomial
 from shrinkpath.families.canonical import x_log_ratio
+from shrinkpath.families.special import exp, log1p, mills_ratio
+from shrinkpath.jit import each, select, summed, vector_kernel
 
 _LARGEST_ETA = 1e100  # its square is still finite
 _STRAIGHT_HAZARD = 1e4  # the η beyond which the curvature is 1, and its formula only rounding
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+
+
+@vector_kernel
+def _evaluate_rows(events: Floats, others: Floats, eta: Floats, out: Floats) -> float:
+    """Replaces `eta` by the residuals, and fills `out` with the curvatures, and with w and c for a loss of −w·log c.
+
+    Returns the rest of the loss. It is in terms of the less likely outcome, whose chance is Φ(−|η|), so that nothing
+    underflows or cancels.
+    """
+    loss, curvatures, weights, chances = 0.0, out[0], out[1], out[2]
+    for i in each(len(events)):
+        is_up, size = eta[i] > 0, select(abs(eta[i]) < _LARGEST_ETA, abs(eta[i]), _LARGEST_ETA)
+        likely, unlikely = select(is_up, events[i], others[i]), select(is_up, others[i], events[i])
+        mills, density = mills_ratio(size), exp(-size * size / 2) / _ROOT_TWO_PI
+        hazard, other_hazard = density / (1 - mills * density), 1 / mills
+        loss += summed(unlikely * size * size / 2 + likely * log1p(mills * hazard))
+        eta[i] = select(is_up, 1.0, -1.0) * (likely * hazard - unlikely * other_hazard)
+        bend = select(size < _STRAIGHT_HAZARD, (other_hazard - size) * other_hazard, 1.0)
+        curvatures[i] = likely * hazard * (hazard + size) + unlikely * bend
+        weights[i], chances[i] = unlikely, mills / _ROOT_TWO_PI
+    return loss
 
 
 class ProbitLoss(Likelihood):
-    """In terms of the less likely outcome, whose chance is Φ(−|η|), so that nothing underflows or cancels."""
-
     def __init__(self, events: Floats, others: Floats) -> None:
-        self.events, self.others, trials = events, others, events + others
-        self.least = -(x_log_ratio(events, trials) + x_log_ratio(others, trials)).sum()
+        self.events, self.others = np.array([events, others], float)  # one layout, and so one compilation
+        self.least = -(x_log_ratio(events, events + others) + x_log_ratio(others, events + others)).sum()
 
     def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:
-        likely, unlikely, size, mills, density = self._terms(eta)
-        tail = mills * density
-        losses = unlikely * (size * size / 2 - np.log(mills / math.sqrt(2 * math.pi))) - likely * np.log1p(
-            -tail
-        )
-        residuals = likely * density / (1 - tail) - unlikely / mills
-        return losses.sum(axis=(1, 2)) - self.least, np.where(eta > 0, residuals, -residuals)
+        residuals, losses, out = np.require(eta, float, ["C", "W"]), [], np.empty((3, eta.shape[2]))
+        for own in residuals[:, 0]:
+            rest = _evaluate_rows(self.events, self.others, own, out)
+            losses.append(rest - out[1] @ np.log(out[2]))
+        return np.array(losses) - self.least, residuals
 
     def curvature(self, eta: Floats) -> Curvature:
-        likely, unlikely, size, mills, density = self._terms(eta.clip(-_STRAIGHT_HAZARD, _STRAIGHT_HAZARD))
-        hazard = density / (1 - mills * density)
-        return Curvature(likely * hazard * (hazard + size) + unlikely * (1 / mills - size) / mills)
-
-    def _terms(self, eta: Floats) -> tuple[Floats, ...]:
-        """The weights of the likelier and the other outcome, |η|, Mills's ratio Φ(−|η|)/φ(η), and φ(η)."""
-        from scipy.special import erfcx
-
-        is_up, size = eta > 0, np.fmin(np.abs(eta), _LARGEST_ETA)
-        likely, unlikely = (
-            np.where(is_up, self.events, self.others),
-            np.where(is_up, self.others, self.events),
-        )
-        mills = math.sqrt(math.pi / 2) * erfcx(size / math.sqrt(2))
-        return likely, unlikely, size, mills, np.exp(-size * size / 2) / math.sqrt(2 * math.pi)
+        out = np.empty((3, eta.shape[1]))
+        _evaluate_rows(self.events, self.others, np.array(eta[0], float), out)
+        return Curvature(out[:1])
 
 
 @dataclass(frozen=True)
