@@ -53,6 +53,13 @@ def test_reference_and_unpenalized_columns_drop_a_level():
         learn_encoding(FRAME, reference={"town": "z"})
 
 
+@pytest.mark.parametrize("twin", ["SOUTH", "south ", "south.", "\uff53outh"])
+def test_levels_that_look_alike_stay_apart_with_a_note(twin):
+    encoding = learn_encoding(pl.DataFrame({"region": ["south", twin, "north"] * 2}))
+    assert encoding.n_features == 3
+    assert sum("are separate levels" in note for note in encoding.notes) == 1
+
+
 def test_names_stay_distinct_and_real_columns_keep_theirs():
     frame = pl.DataFrame({"a": ["b", "b", "(missing)", None], "a=b": [1, 2, 3, 4]})
     assert learn_encoding(frame).feature_names == ("a=(missing)", "a=b (2)", "a=(missing) (2)", "a=b")

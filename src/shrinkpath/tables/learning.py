@@ -1,5 +1,6 @@
 """Deciding, from a summary of the training rows, what becomes of each column."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import compress, repeat
 from typing import Any, NamedTuple
@@ -272,11 +273,16 @@ def _coding_notes(term: Number | Category, has_reference: bool) -> Iterator[Note
             yield Note(f"{step}: ", Columns(term.column), ".", kind="coding")
 
 
+def _as_meant(level: str) -> str:
+    """Without its case, its padding, a last full stop, or the wide forms of letters."""
+    return unicodedata.normalize("NFKC", level).strip().removesuffix(".").casefold()
+
+
 def _twins(term: Category) -> tuple[str, str] | None:
-    """Two levels that differ only in case or padding. They stay apart, as the genotypes Aa and aa must."""
+    """Two levels that differ only in how they were typed. They stay apart, as the genotypes Aa and aa must."""
     first: dict[str, str] = {}
     for level in (*term.dropped, *term.levels):
-        if level is not None and (twin := first.setdefault(level.strip().casefold(), level)) != level:
+        if level is not None and (twin := first.setdefault(_as_meant(level), level)) != level:
             return twin, level
     return None
 
