@@ -2,9 +2,10 @@
 
 Name some estimators or path functions to run only those. The last column is how far each one's objective is above
 the lower of the two, as a share of it. It is left out for paths, and for the CV classes, which may choose
-different penalties.
+different penalties. `>` marks a fit of scikit-learn's that was cut off, once it was both long and the slower.
 """
 
+import signal
 import sys
 import time
 import warnings
@@ -43,6 +44,7 @@ PARAMETERS = {
 POWERS = {"PoissonRegressor": 1, "GammaRegressor": 2, "TweedieRegressor": 1.5}
 SECONDS = 0.3  # a quick fit is repeated for this long, and its best time is kept
 LONG = 2.0  # seconds, beyond which scikit-learn is not also timed on one thread
+PATIENCE = 2  # times our own time, before a long fit of scikit-learn's is cut off
 
 
 def make(n, p, density=None):
@@ -89,6 +91,26 @@ def best_time(fit, X, y):
     return min(times), fitted
 
 
+class CutOff(BaseException):
+    pass
+
+
+def cut_off(*_):
+    raise CutOff
+
+
+def best_time_within(limit, fit, X, y):
+    """The limit and None, if it would take longer."""
+    signal.signal(signal.SIGALRM, cut_off)
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    try:
+        return best_time(fit, X, y)
+    except CutOff:
+        return limit, None
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def objective(name, fitted, X, y):
     sizes, squares = np.linalg.norm(np.atleast_2d(fitted.coef_), axis=0).sum(), (fitted.coef_**2).sum() / 2
     if name == "LogisticRegression":
@@ -106,15 +128,17 @@ def race(name, shape):
     X, y = make(*shape)
     y, pair = target(name, y), [fitter(home, name) for home in (estimators, linear_model)]
     pair[0](X, y)  # compiles
-    (ours, theirs), fitted = zip(*(best_time(fit, X, y) for fit in pair))
+    ours, our_fit = best_time(pair[0], X, y)
+    theirs, their_fit = best_time_within(max(PATIENCE * ours, 2 * LONG), pair[1], X, y)
     with threadpool_limits(1):  # its pools of threads can get in each other's way
         theirs = min(theirs, best_time(pair[1], X, y)[0]) if theirs < LONG else theirs
-    excess = ""
-    if not name.endswith(("CV", "_path")):
-        values = np.array([objective(name, estimator, X, y) for estimator in fitted])
+    excess, more = "", "> " * (their_fit is None)
+    if not (more or name.endswith(("CV", "_path"))):
+        values = np.array([objective(name, estimator, X, y) for estimator in (our_fit, their_fit)])
         excess = "{:.0e}, {:.0e}".format(*(values / values.min() - 1))
     data = f"{shape[0]:,} × {shape[1]:,}" + (" sparse" if sps.issparse(X) else "")
-    return f"| {name} | {data} | {ours * 1e3:.2f} | {theirs * 1e3:.2f} | {theirs / ours:.2f} | {excess} |"
+    times = f"{ours * 1e3:,.2f} | {more}{theirs * 1e3:,.2f} | {more}{theirs / ours:.2f}"
+    return f"| {name} | {data} | {times} | {excess} |"
 
 
 def main(names):
