@@ -19,7 +19,7 @@ from shrinkpath.engine.kernels.factor import empty_factor
 from shrinkpath.engine.kernels.newton import DEPTH, POOR_CONTRACTION, Iterates, accept, recenter
 from shrinkpath.engine.kernels.small_glm import SmallGlm, Workspace, solve_path
 from shrinkpath.engine.objective import EXACT, MARGIN, Objective, Solutions
-from shrinkpath.engine.plan import Route
+from shrinkpath.engine.plan import Route, Source
 from shrinkpath.engine.quadratic import Quadratic
 from shrinkpath.engine.warm_start import WarmStart
 from shrinkpath.families.canonical import CanonicalLoss
@@ -29,6 +29,7 @@ _PATIENCE = 8  # steps before a batch is given up for its first penalty
 _JOINT_PATIENCE = 12  # joint sweeps take as long for one penalty as for all
 _STALL = 30  # steps without the certificate halving before that is given up too
 _QUICK_BATCH, _FRESH_HESSIAN = 5, 3  # steps within which the next batch is wider, and keeps the Hessian
+_FRESH_IN_CHAIN, _POOR_IN_CHAIN = 6, 0.5  # steps and contraction, where a Hessian is worth several steps
 _WORTH_RENEWING = 1e-2  # the certificate below which the point has moved too little to change the Hessian
 _MOST_RENEWALS = 4  # refusals in a row after which a new Hessian would be the same again
 _LONGEST_STEP = 20.0  # in a unit-scale coefficient, beyond twice the largest one
@@ -52,6 +53,8 @@ class Newton:
         self._prediction_kkt: float = last._prediction_kkt if last else 0.1
         self._precise: bool = last._precise if last else False  # a rough Hessian has proved too rough
         self._quadratic: Any = last._quadratic if last and self.is_quadratic else None
+        # With overlapping groups on rows in memory, a pass costs little beside a Hessian or a step.
+        self._is_chained = self.loss.plan.groups_overlap and self.loss.plan.source is Source.ROWS
         self._is_stale = True
         self.drafts: Solutions | None = None  # found on a working set that proved too small
         self._needs_columns = False  # they are so nearly equal that a Gram matrix cannot tell them apart
@@ -195,6 +198,7 @@ class Newton:
         has_matrix = plan.holds_matrix(last.shape[1], self._precise) and not self._is_split
         # One penalty's sweeps gain nothing from a batch, and much from a near start.
         is_batched = has_matrix and (not self.is_quadratic or plan.is_joint)
+        is_batched &= not self._is_chained
         is_batched |= self.is_quadratic and plan.has_groups  # those are swept in a chain, each from the last
         reach = np.count_nonzero(lambdas >= min(lambdas[0], start.lambdas[-1]) * plan.batch_ratio)
         lambdas = lambdas[: max(1, min(reach, self._width)) if is_batched else 1]
@@ -277,7 +281,8 @@ class Newton:
 
     def _next_trials(self, state: Iterates, rows: Indices, step: int) -> Floats:
         coefs, refusals = state.coefs[rows], state.refusals[rows]
-        is_slow = 2 * int(np.count_nonzero(state.contraction[rows] > POOR_CONTRACTION)) >= len(rows)
+        poor = _POOR_IN_CHAIN if self._is_chained else POOR_CONTRACTION
+        is_slow = 2 * int(np.count_nonzero(state.contraction[rows] > poor)) >= len(rows)
         self._review_hessian(
             self._model_near(coefs[0]).hessian, is_slow, step, refusals[0], state.kkt[rows[0]]
         )
@@ -331,7 +336,9 @@ class Newton:
             self._width = max(1, min(self._width, width) // 2)
         elif n_steps <= _QUICK_BATCH:
             self._width = min(self._width + max(2, self._width // 2), self.loss.plan.batch)
-        self._is_stale |= n_steps > _FRESH_HESSIAN and not self.is_quadratic
+        self._is_stale |= (
+            n_steps > (_FRESH_IN_CHAIN if self._is_chained else _FRESH_HESSIAN) and not self.is_quadratic
+        )
 
 
 def iterates_at(start: WarmStart, lambdas: Floats) -> Iterates:

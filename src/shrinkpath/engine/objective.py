@@ -1,11 +1,12 @@
 """A loss with its penalty and stopping rule, and the solutions found for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkpath.arrays import EPS, Floats, Indices, Mask
+from shrinkpath.engine.kept_factor import KeptFactor
 from shrinkpath.engine.kernels.penalty import Rounding, rounding_error
 from shrinkpath.engine.loss import Loss
 from shrinkpath.engine.penalty import ScaledPenalty
@@ -71,6 +72,7 @@ class Objective:
     is_draft: bool = False  # one rough step will do
     spare_copies: Mask | None = None  # coefficients that sweeps leave at zero, once they have looked for them
     diagonalization: Any = None  # of the groups' blocks in an earlier Hessian
+    kept_factor: KeptFactor = field(default_factory=KeptFactor)
 
     def certified(
         self, lambdas: Floats, coefs: Floats, losses: Floats, gradients: Floats, route: Route

@@ -232,7 +232,11 @@ class PathSolver:
             if plan.screens:
                 window = self._screened_window(lambdas)
                 wanted = self._screen.choose(self.warm_start, window[-1], self._working_set, self._drafts)
-            if wanted is None or plan.carries_all(len(wanted)):
+            if wanted is not None and plan.groups_overlap:
+                wanted = self._screen.widened(wanted, self._working_set)
+                if self._newton is not None and wanted is self._working_set:
+                    return self._newton, window[:-1] if window[-1] == 0 < window[0] else window
+            elif wanted is None or plan.carries_all(len(wanted)):
                 wanted = np.arange(n_coefs)
             plan.is_joint = self._suits_joint_sweeps(lambdas, len(wanted))
             self._newton = make_newton(self._objective_on(wanted), self._newton)

@@ -34,12 +34,15 @@ class Derivatives(NamedTuple):
         across = self.diagonal * step if self.full is None else self.full @ step
         return across - self.radial * np.bincount(self.labels, self.radial * step)[self.labels]
 
-    def matrix(self, places: Indices) -> Floats:
+    def add_to(self, matrix: Floats, places: Indices) -> None:
+        """Add their Hessian to a matrix of the coefficients at `places`."""
+        if self.full is None:
+            matrix[np.diag_indices(len(places))] += self.diagonal[places]
+        else:
+            matrix += self.full[places][:, places].toarray()
         radial, labels = self.radial[places], self.labels[places]
-        across = (
-            np.diag(self.diagonal[places]) if self.full is None else self.full[places][:, places].toarray()
-        )
-        return across - np.outer(radial, radial) * (labels[:, None] == labels)
+        rows, columns = np.divmod(np.flatnonzero(labels[:, None] == labels), len(places))
+        matrix[rows, columns] -= radial[rows] * radial[columns]
 
 
 class ScaledPenalty:

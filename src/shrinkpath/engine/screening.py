@@ -20,6 +20,7 @@ _NEAR_WITH_MATRIX, _NEAR_WITHOUT = 0.93, 0.85
 _NEAR_FOR_DRAFT, _NEAR_AFTER_DRAFT = 1.15, 0.96
 _NEAR_WITH_RESPONSES = 0.995  # the norm of many gradients moves steadily, and most columns come quite near
 _NEAR_WITH_JUMPS = 0.5  # after a jump of a concave penalty's path, a gradient from far below may be there
+_MOST_OF_ALL = 0.5
 _FURTHEST_AHEAD = 10  # times the last step of λ, that a gradient is carried on
 _PRIORITY = 1e6  # puts the groups that failed a check ahead of all that are merely near
 _TINY, _HUGE = 1e-300, 1e300  # stand in for λ = 0 and λ = ∞ in ratios
@@ -36,6 +37,13 @@ class Screen:
 
     def coefs_of(self, groups: Mask) -> Indices:
         return np.flatnonzero(self.penalty.per_coef(groups))
+
+    def widened(self, wanted: Indices, working_set: Indices) -> Indices:
+        """Where groups overlap, a new working set costs a Hessian and its factors, and nearly all will enter."""
+        if np.isin(wanted, working_set).all():
+            return working_set
+        movable = self.coefs_of(self.always | self._groups_of(~self.penalty.is_fixed))
+        return movable if len(wanted) > _MOST_OF_ALL * len(movable) else wanted
 
     def choose(self, start: WarmStart, lam: float, working_set: Indices, drafts: Solutions | None) -> Indices:
         """The coefficients that are or were lately active, and those likeliest to enter by `lam`.

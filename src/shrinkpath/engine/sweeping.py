@@ -4,6 +4,7 @@ Sweeps of coordinate descent find which coefficients are active, and usually fin
 make them crawl, a Newton step on the active coefficients, along which the penalty is smooth, does the rest.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ from shrinkpath.engine.scaled_penalty import Derivatives, ScaledPenalty
 from shrinkpath.runtime import checkpoint
 
 _FIRST_SWEEPS, _LATER_SWEEPS = 40, 20  # before the first Newton step, and between later ones
+_OVERLAPPING_SWEEPS = 20, 8  # the same where groups overlap, since a kept factor makes a step cheap
+_QUICK_SOLVE = 150  # active coefficients up to which a factor is not worth keeping
+_DAMPING = 1e-5  # of the diagonal in a kept factor, since a category's levels may be linearly dependent
 _IMPLICIT_PATIENCE = 4  # times as many without a matrix, where a Newton step is itself iterative
 _PATIENT_ENTRIES = 4_000_000  # unless those would keep Ctrl-C waiting
 _RESPONSE_SWEEPS = 150  # of many responses at once, which are quick beside a Newton step
@@ -42,8 +46,12 @@ class Sweeper:
         self._everything = np.arange(len(objective.working_set))
         self._is_crawling = False  # whether sweeps alone did not finish the last penalty
         form, image_size = hessian.form, hessian.image_size
+        self._overlaps = objective.loss.plan.groups_overlap and hessian.gram is not None
+        self._gram: Any = hessian.gram
+        if self._overlaps and hessian.is_approximate:  # it is read so often that half the bytes pay
+            self._gram = self._gram.astype(np.float32)
         if hessian.gram is not None:
-            form, image_size = sweeps.GramForm(hessian.gram, hessian.copies), len(self._everything)
+            form, image_size = sweeps.GramForm(self._gram, hessian.copies), len(self._everything)
         elif self._suits_compact_form():
             image_size += -image_size % _SINGLES_IN_LINE
             form = sweeps.CompactForm(aligned(len(self._everything), image_size, dtype=np.float32))
@@ -101,7 +109,8 @@ class Sweeper:
         patience = _IMPLICIT_PATIENCE if 0 < self.hessian.n_entries < _PATIENT_ENTRIES else 1
         if self.hessian.gram is not None and not self._is_crawling:  # a large direct step costs many sweeps
             patience = max(1, int(np.count_nonzero(coefs)) // _PATIENT_COEFS)
-        left, allowed = objective.max_iter, patience * _FIRST_SWEEPS
+        first, later = patience * _FIRST_SWEEPS, patience * _LATER_SWEEPS
+        left, allowed = objective.max_iter, _OVERLAPPING_SWEEPS[0] if self._overlaps else first
         self._is_crawling = False
         while left > 0:
             checkpoint()
@@ -114,7 +123,7 @@ class Sweeper:
                 if not self._newton_step(problem, penalty, coefs):
                     break
             self._is_crawling = True
-            left, allowed = left - taken, patience * _LATER_SWEEPS
+            left, allowed = left - taken, _OVERLAPPING_SWEEPS[1] if self._overlaps else later
         if self.hessian.eliminated is not None:
             coefs[:K] = center[:K] - inverse @ (gradient[:K] + (coefs - center)[K:] @ cross[K:])
 
@@ -201,29 +210,35 @@ class Sweeper:
         smooth = penalty.derivatives(problem.lam, coefs)
         is_active, has_matrix = smooth.is_active & (problem.curvatures > 0), self.hessian.gram is not None
         descent, active = -(gradient + smooth.gradient) * is_active, np.flatnonzero(is_active)
-        if has_matrix and self.objective.loss.plan.finishes_directly(len(active)):
-            step = self._direct_step(descent, active, smooth)
+        own = self.diagonal + np.maximum(smooth.diagonal - smooth.radial**2, 0)
+        scales, step = is_active / np.maximum(own, 1e-300), np.zeros(len(descent))
+
+        def times(move: Floats) -> Floats:
+            return self._times(move, active) + smooth.times(move)
+
+        if not (has_matrix and self.objective.loss.plan.finishes_directly(len(active))):
+            flat = _FLAT_IN_GRAM if has_matrix else _FLAT_IN_COLUMNS
+            step = conjugate_gradients(times, descent, scales.__mul__, _GRADIENT_GAIN, flat)
+        elif self._overlaps and problem.lam > 0 and len(active) > _QUICK_SOLVE:
+            damping = _DAMPING * self.diagonal
+            matrix = partial(self._system, active, smooth, _DAMPING, self._gram.dtype)
+            try:
+                step = self.objective.kept_factor.step(
+                    problem.lam, lambda move: times(move) + damping * move, matrix, descent, scales
+                )
+            except np.linalg.LinAlgError:  # rounding, or a concave penalty, has left it indefinite
+                self._overlaps = False
         else:
-            scales = is_active / np.maximum(
-                self.diagonal + np.maximum(smooth.diagonal - smooth.radial**2, 0), 1e-300
-            )
-            step = conjugate_gradients(
-                lambda move: self._times(move, active) + smooth.times(move),
-                descent,
-                scales.__mul__,
-                _GRADIENT_GAIN,
-                _FLAT_IN_GRAM if has_matrix else _FLAT_IN_COLUMNS,
-            )
+            matrix = self._system(active, smooth, 4 * self.hessian.precision, float)
+            step[active] = np.linalg.solve(matrix, descent[active])
         return line_search(penalty, self._times, problem.lam, coefs, gradient, step)
 
-    def _direct_step(self, descent: Floats, active: Indices, smooth: Derivatives) -> Floats:
-        gram: Any = self.hessian.gram
-        (rows, responses), step = np.divmod(active, self.hessian.copies), np.zeros(len(descent))
-        matrix = np.asarray(gram.take(rows, axis=0).take(rows, axis=1), float)
+    def _system(self, active: Indices, smooth: Derivatives, damping: float, dtype: Any) -> Floats:
+        """The objective's Hessian in the active coefficients."""
+        rows, responses = np.divmod(active, self.hessian.copies)
+        matrix = np.asarray(self._gram.take(rows, axis=0).take(rows, axis=1), dtype)
         if self.hessian.copies > 1:
             matrix *= responses[:, None] == responses
-        matrix += smooth.matrix(active)
-        rounding = 4 * self.hessian.precision * (self.diagonal[active] + np.abs(matrix.diagonal()))
-        matrix[np.diag_indices(len(active))] += rounding
-        step[active] = np.linalg.solve(matrix, descent[active])
-        return step
+        smooth.add_to(matrix, active)
+        matrix[np.diag_indices(len(active))] += damping * (self.diagonal[active] + np.abs(matrix.diagonal()))
+        return matrix

@@ -70,7 +70,8 @@ class Smoothing:
         _require_small(len(active))
         hessian = self._hessian(active, coefs)
         jitter = _JITTER * hessian.trace() / max(len(active), 1) * np.eye(len(active))
-        inverse_root = np.linalg.inv(np.linalg.cholesky(hessian + bends.matrix(active) + jitter))
+        bends.add_to(penalized := hessian + jitter, active)
+        inverse_root = np.linalg.inv(np.linalg.cholesky(penalized))
         return inverse_root @ hessian @ inverse_root.T
 
     def _hessian(self, active: Indices, coefs: Floats) -> Floats:
