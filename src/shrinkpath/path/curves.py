@@ -4,13 +4,16 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from shrinkpath.arrays import Floats, Indices, Mask, Matrix
 from shrinkpath.engine import Penalty
+from shrinkpath.engine.design import Design, make_design
 from shrinkpath.errors import InputError
-from shrinkpath.intake import PerColumn
+from shrinkpath.families import BaseFamily
+from shrinkpath.intake import PerColumn, real_matrix
 from shrinkpath.lazy import cached_property
 from shrinkpath.notes import Columns, Note, Option
 from shrinkpath.path.columns import make_penalty
@@ -23,6 +26,7 @@ from shrinkpath.tables.terms import Category, Number
 MOST_ADDED_FEATURES, MOST_CELLS = 20_000, 2**30  # the latter take 8 GB
 _MOST_SEGMENTS = 48  # of a curve. Their number grows as the cube root of the rows', as a histogram's bins do
 _SEGMENTS_PER_ROOT = 2.5
+_FEW_VALUES, _ROWS_PER_VALUE = 2, 10  # up to twice as many values each get a knot, if they are repeated
 _PAIR_WIDTH, _FEWEST_PAIR_SEGMENTS = 64, 6  # a pair's products are cut to about this many, knots first
 _MOST_PAIRED_LEVELS = 50
 _FEWEST_LEVEL_ROWS = 10  # a rarer level has no interaction of its own
@@ -119,10 +123,12 @@ class Bases:
             return []
         if column not in self._curved:
             return [Basis.ramps(column, found, 1)]
-        wanted = round(_SEGMENTS_PER_ROOT * self.n_rows ** (1 / 3))
-        made = [
-            Basis.ramps(column, found, min(wanted, _MOST_SEGMENTS, MOST_ADDED_FEATURES // len(self._curved)))
-        ]
+        wanted = min(round(_SEGMENTS_PER_ROOT * self.n_rows ** (1 / 3)), _MOST_SEGMENTS)
+        if len(found.values) <= min(_FEW_VALUES * wanted, self.n_rows / _ROWS_PER_VALUE):
+            wanted = len(
+                found.values
+            )  # such as sizes or models, which often each have an effect of their own
+        made = [Basis.ramps(column, found, min(wanted, MOST_ADDED_FEATURES // len(self._curved)))]
         if term.kind == "date" and not np.isfinite(self._bounds[:, self.encoding.starts[column]]).any():
             periods = [kind for kind, days in _SHORTEST_SPANS.items() if np.ptp(found.values) >= days]
             made += [basis for kind in periods if (basis := Basis.calendar(column, kind, found)).width > 1]
@@ -188,6 +194,19 @@ def require_room(encoding: Encoding, n_rows: int) -> None:
         raise _too_large(
             f"Curves and pairs would add {n_added:,} features to {n_rows:,} rows, which take {size}"
         )
+
+
+def expanded_design(linear: Matrix, encoding: Encoding, family: BaseFamily) -> Design:
+    """Least squares reads the features once, but other families do so at every step, and gain by interpolating."""
+    names, n_added = encoding.feature_names, encoding.n_features - encoding.n_linear
+    if n_added and family.rowwise and not family.quadratic:
+        from shrinkpath.engine.design.local import LocalDesign
+
+        if LocalDesign.suits(own := make_design(linear, names), n_added):
+            added: list[Any] = [each.interpolation(linear, encoding.starts) for each in encoding.expansions]
+            if all(added) and (design := LocalDesign.of(own, added, names)):
+                return design
+    return make_design(real_matrix(encoding.expanded(linear)), names)
 
 
 def expanded_penalty(penalty: Penalty, encoding: Encoding) -> Penalty:

@@ -20,7 +20,7 @@ from shrinkpath.model.smearing import Smearing
 from shrinkpath.notes import Option
 from shrinkpath.path.coefficients import Coefficients
 from shrinkpath.path.columns import make_penalty
-from shrinkpath.path.curves import Bases, expanded_penalty, require_room
+from shrinkpath.path.curves import Bases, expanded_design, expanded_penalty, require_room
 from shrinkpath.path.fit import Fit
 from shrinkpath.path.learning import completed_family, fitted_rows
 from shrinkpath.path.options import PER_ROW, Options
@@ -231,7 +231,7 @@ class MemoryProblem(Problem):
         return self._encoded(self.linear, encoding)
 
     def _encoded(self, linear: Matrix, encoding: "Encoding") -> "MemoryProblem":
-        design = _design(encoding.expanded(linear), encoding)
+        design = expanded_design(linear, encoding, self.sample.family)
         return replace(
             self,
             sample=replace(self.sample, design=design),
@@ -285,7 +285,8 @@ def prepare_in_memory(X: Any, y: Any, options: Options, **extras: Any) -> Memory
     if data.kept is not None:
         notes = (intake.dropped_rows_note(data.n_rows, len(data.kept)), *notes)
     intake.warn_of_changes(notes, encoding)
-    design, durations = _design(features, encoding), data.durations
+    design = make_design(intake.real_matrix(features), encoding and encoding.feature_names)
+    durations = data.durations
     problem = MemoryProblem(
         options=options,
         n_rows=data.n_rows,
@@ -317,10 +318,6 @@ def with_names(options: Options, n_columns: int) -> Options:
     if options.expands and options.names is None:
         return replace(options, names=intake.names_and_sources(None, n_columns)[0])
     return options
-
-
-def _design(features: Matrix, encoding: "Encoding | None") -> Design:
-    return make_design(intake.real_matrix(features), encoding and encoding.feature_names)
 
 
 def per_row_arguments(y: Any, options: Options) -> dict[str, Any]:

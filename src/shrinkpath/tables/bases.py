@@ -120,6 +120,24 @@ class Basis(NamedTuple):
         rises /= np.diff(points, axis=0)
         return self.centered(rises.clip(0, 1, out=rises))
 
+    def at_nodes(self) -> Floats:
+        """(width, 1 + width) at each knot; or at none of the levels, and then at each."""
+        shape = self.width, 1 + self.width
+        return self.centered(1 - np.tri(*shape) if self.kind == RAMPS else np.eye(*shape, 1))
+
+    def neighbours(self, values: Floats) -> tuple[Indices, Floats]:
+        """`of_feature` as a mix of nodes: their (k, n) places and shares. Where all values are nodes, k is 1."""
+        points = np.array(self.points)
+        if self.kind != RAMPS:
+            nodes = np.zeros(len(PERIOD_NAMES[self.kind]), np.intp)
+            nodes[points.astype(np.intp)] = 1 + np.arange(self.width)
+            return nodes[_periods(values, self.kind)][None], np.ones((1, len(values)))
+        between = np.interp(values, points, np.arange(len(points)))
+        lower = between.astype(np.intp)
+        if not (shares := between - lower).any():
+            return lower[None], np.ones((1, len(values)))
+        return np.array([lower, np.minimum(lower + 1, self.width)]), np.array([1 - shares, shares])
+
     def centered(self, functions: np.ndarray) -> Floats:
         return np.asarray(functions - np.array(self.means)[:, None])
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Matrix, is_sparse
-from shrinkpath.tables.bases import LEVELS, RAMPS, Basis
+from shrinkpath.arrays import Floats, Indices, Matrix, is_sparse
+from shrinkpath.tables.bases import LEVELS, RAMPS, Basis, joint_covariance
 
 _TILE_CELLS = 2**19  # of a group's features, which are worked out while they stay in the cache
 
@@ -46,6 +46,11 @@ class Expansion(NamedTuple):
         return pair_name(self.bases) + " (curve)" * is_curve
 
     @property
+    def source(self) -> str:
+        """The column or pair that it describes."""
+        return self.name if self.is_pair else self.bases[0].column
+
+    @property
     def width(self) -> int:
         return prod(1 + basis.width for basis in self.bases) - 1
 
@@ -59,9 +64,38 @@ class Expansion(NamedTuple):
             yield Component(bases, slice(start, end))
             start = end
 
+    def size(self, slopes: Floats) -> Floats:
+        """(K, width, L) → (K, L) the standard deviation of what it adds to η, were its columns independent."""
+        variances = sum(
+            (slopes[:, own] * (joint_covariance(bases) @ slopes[:, own])).sum(axis=1)
+            for bases, own in self.components(0)
+        )
+        return np.asarray(np.sqrt(np.maximum(variances, 0)))
+
     def features(self, linear: Matrix, starts: Mapping[str, int]) -> Floats:
         """(width, n), from the linear features and the position among them of each column's first."""
         own = [functions(basis, linear, starts) for basis in self.bases]
+        return self._joined(own)
+
+    def interpolation(
+        self, linear: Matrix, starts: Mapping[str, int]
+    ) -> tuple[Indices, Floats, Floats] | None:
+        """The features as mixes of the rows of a table: (k, n) places in it, their (k, n) shares, and the table.
+
+        None if some row is a mix of levels, as one with an unseen level is.
+        """
+        sides = [_neighbours(basis, linear, starts) for basis in self.bases]
+        if any(side is None for side in sides):
+            return None
+        (places, shares), *other = cast(list[tuple[Indices, Floats]], sides)
+        nodes = np.indices([1 + basis.width for basis in self.bases]).reshape(len(sides), -1)
+        table = self._joined([basis.at_nodes()[:, own] for basis, own in zip(self.bases, nodes)]).T
+        if other:
+            places = ((1 + self.bases[1].width) * places[:, None] + other[0][0]).reshape(-1, linear.shape[0])
+            shares = products(shares, other[0][1])
+        return places, shares, table
+
+    def _joined(self, own: list[Floats]) -> Floats:
         return np.concatenate([*own, products(*own)]) if self.is_pair else own[0]
 
 
@@ -75,6 +109,17 @@ def functions(basis: Basis, linear: Matrix, starts: Mapping[str, int]) -> Floats
     if basis.kind == LEVELS:
         return basis.centered(dense_columns(linear, start + np.array(basis.points, np.intp)))
     return basis.of_feature(dense_columns(linear, [start])[0])
+
+
+def _neighbours(basis: Basis, linear: Matrix, starts: Mapping[str, int]) -> tuple[Indices, Floats] | None:
+    start = starts[basis.column]
+    if basis.kind != LEVELS:
+        return basis.neighbours(dense_columns(linear, [start])[0])
+    indicators = linear[:, start + np.array(basis.points, np.intp)]
+    counts, squares = (each @ np.ones(basis.width) for each in (indicators, indicators * indicators))
+    if not ((counts == squares).all() and counts.max() <= 1):
+        return None
+    return (indicators @ np.arange(1.0, 1 + basis.width)).astype(np.intp)[None], np.ones((1, len(counts)))
 
 
 def dense_columns(matrix: Matrix, columns: Sequence[int] | np.ndarray) -> Floats:

@@ -26,7 +26,7 @@ def _sum_squares(columns: Floats, weights: Floats, out: Floats) -> None:
             out[c, k] = weighted_dot(columns[c], weights[k], columns[c])
 
 
-class _Stackable(Columns):
+class Stackable(Columns):
     @abstractmethod
     def stack(self, slots: Indices, factors: Floats, dtype: Any) -> Floats:
         """Those columns as rows, times a factor for each row of data."""
@@ -72,7 +72,7 @@ class _Stackable(Columns):
         )
 
 
-class DenseView(View, _Stackable):
+class DenseView(View, Stackable):
     def tiles(self, spans: list[tuple[int, int]]) -> list[Columns]:
         far_tiles = [None] * len(spans) if self.far_columns is None else self.far_columns.tiles(spans)
         return [
@@ -91,7 +91,7 @@ class DenseView(View, _Stackable):
         return out
 
 
-class DenseColumns(_Stackable):
+class DenseColumns(Stackable):
     def __init__(self, matrix: DenseMatrix) -> None:
         self.matrix = matrix
         self.cells = matrix.cells[:, matrix.start : matrix.stop]
