@@ -11,6 +11,7 @@ Let r and h be the loss's residuals and curvatures at that model, and P a pair's
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -22,7 +23,7 @@ from shrinkpath.path.curves import Bases, pair_of
 from shrinkpath.path.evidence import Candidate, ResidualFit, residuals_and_curvatures, strongest
 from shrinkpath.path.problem import MemoryProblem
 from shrinkpath.tables.bases import RAMPS, Basis
-from shrinkpath.tables.expansions import Expansion, functions, products
+from shrinkpath.tables.expansions import Expansion, functions
 
 MOST_COLUMNS, MOST_ROWS = 60, 100_000  # that one search looks at
 _BY_MAIN_EFFECT = 40  # of those columns, where there are more
@@ -32,6 +33,8 @@ _COARSE_WIDTH, _COARSE_SEGMENTS = 25, 4
 _SPARE_CANDIDATES = 10  # formed beyond thrice the number that is wanted, since near-copies crowd the list
 _MAIN_PENALTY = 0.5  # of the λ at which a column of noise would enter
 _MAIN_TOL = 1e-2
+_NOISE_PAIRS = 7  # about one pair of noise in so many has any evidence at all
+_LEAST_EVIDENCE = 4.0  # a Bayes factor of 7, however few the pairs
 _CLEAR_SCORE = 2.5  # which one pair of noise in twenty reaches. Spare candidates need it
 
 
@@ -54,7 +57,8 @@ class PairSearch:
         if not (curvatures[rows].any() and residuals[:, rows].any()):
             return []
         fit = ResidualFit(residuals[:, rows], curvatures[rows])
-        fit.add_main_effects(sample.design.values(rows, self._main_features(main_effects, sample)).T)
+        used = self._main_features(main_effects, sample)
+        fit.add_main_effects(lambda some: sample.design.values(rows, some).T, used)
         linear, most = self.problem.linear[rows], self.problem.options.interactions
         found = pairs_in_residuals(fit, bases, linear, self.encoding.starts, most)
         return [pair_of(each.bases[0], each.bases[1]) for each, _ in found]
@@ -110,10 +114,13 @@ def pairs_in_residuals(
 ) -> Iterator[tuple[Candidate, float]]:
     """Up to `most` pairs of these bases, with their evidence, given the linear features of the fit's rows."""
 
+    @cache
+    def side(basis: Basis) -> np.ndarray:
+        return fit.normalized(functions(basis, linear, starts))
+
     def formed(first: Basis, second: Basis) -> Candidate:
         coarse = pair_of(first, second, _COARSE_WIDTH, _COARSE_SEGMENTS).bases
-        own = (fit.normalized(functions(basis, linear, starts)) for basis in coarse)
-        return Candidate((first, second), products(*own), fit)
+        return Candidate((first, second), list(map(side, coarse)), fit)
 
     if len(bases) < 2:
         return iter(())
@@ -127,8 +134,8 @@ def pairs_in_residuals(
 
 
 def _least_evidence(n_bases: int) -> float:
-    """Among many pairs of noise, the greatest evidence grows as twice the log of their number."""
-    return 2 * math.log(n_bases * (n_bases - 1) / 2)
+    """That which about one of so many pairs of noise would show. The penalty can still leave it out."""
+    return max(2 * math.log(n_bases * (n_bases - 1) / 2 / _NOISE_PAIRS), _LEAST_EVIDENCE)
 
 
 def with_sought_pairs(problem: MemoryProblem) -> MemoryProblem:

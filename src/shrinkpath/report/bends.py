@@ -1,17 +1,22 @@
 """Whether a linear model's residuals show that curves or pairs would clearly help."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from shrinkpath import intake
 from shrinkpath.arrays import is_sparse
-from shrinkpath.model.fitted import largest_first
+from shrinkpath.model.fitted import Model, largest_first
 from shrinkpath.notes import Columns, Note, Option
 from shrinkpath.path.curves import Bases
 from shrinkpath.path.evidence import Candidate, ResidualFit, residuals_and_curvatures, strongest
+from shrinkpath.path.options import Options
 from shrinkpath.path.pair_search import pairs_in_residuals
 from shrinkpath.report.analysis import Analysis
+from shrinkpath.runtime import working
+from shrinkpath.tables import Encoding
 from shrinkpath.tables.bases import LEVELS
 from shrinkpath.tables.expansions import dense_columns, functions
 
@@ -30,6 +35,13 @@ def advice(analysis: Analysis) -> Note | None:
     arguments = analysis.arguments("train")
     if intake.is_genotypes(X := arguments.pop("X")):
         return None
+    with working("Checking the residuals", analysis.n_train * encoding.n_features, options.n_jobs):
+        return _advice(model, options, encoding, X, arguments)
+
+
+def _advice(
+    model: Model, options: Options, encoding: Encoding, X: Any, arguments: dict[str, Any]
+) -> Note | None:
     rows = model.schema.read_for_scoring(
         X, np.arange(encoding.n_features), **dict.fromkeys(("y", "offset", "exposure", "strata")) | arguments
     )
@@ -43,13 +55,14 @@ def advice(analysis: Analysis) -> Note | None:
     used = largest_first(model)
     columns = list(dict.fromkeys([*encoding.columns_for(used), *encoding.columns]))[:_MOST_COLUMNS]
     fit = ResidualFit(residuals, curvatures)
-    fit.add_main_effects(
-        dense_columns(linear, np.union1d(used[:_MOST_FEATURES], [encoding.starts[each] for each in columns]))
-    )
+    main_features = np.union1d(used[:_MOST_FEATURES], [encoding.starts[each] for each in columns])
+    fit.add_main_effects(partial(dense_columns, linear), main_features)
     offered = Bases.of_rows(replace(options, curves=True), encoding, linear, weights)
     bases = [basis for column in columns if column in offered.pairable for basis in offered.of(column)]
     curves = [
-        Candidate((basis,), fit.normalized(functions(basis.coarser(_SEGMENTS), linear, encoding.starts)), fit)
+        Candidate(
+            (basis,), [fit.normalized(functions(basis.coarser(_SEGMENTS), linear, encoding.starts))], fit
+        )
         for basis in bases
         if basis.kind != LEVELS and basis.width > 1
     ]
