@@ -9,7 +9,7 @@ from problems import problem
 import shrinkpath as sp
 from shrinkpath.engine import plan
 from shrinkpath.tuning import fold_scores
-from shrinkpath.tuning.turning import end_of_valley, has_turned
+from shrinkpath.tuning.turning import WITH_CURVES, end_of_valley, has_turned
 
 PAST_BEST = "past the best score"
 
@@ -116,3 +116,9 @@ def test_a_small_problem_keeps_its_whole_grid():
 def test_what_counts_as_turned(rise, se, expected):
     curve = np.array([[2, 1.5, 1, *rise]])
     assert has_turned(curve, np.full(curve.shape, se)) == expected
+
+
+@pytest.mark.parametrize(("first", "expected"), [(1.05, True), (1.001, False), (2.0, False)])
+def test_with_curves_a_slight_rise_ends_the_grid_only_after_a_real_gain_of_like_size(first, expected):
+    curve = np.array([[first, 1.0, 1.001, 1.002, 1.004]])
+    assert has_turned(curve, np.full(curve.shape, 0.02), wait=WITH_CURVES) == expected

@@ -189,7 +189,7 @@ class Grid(TypedDict, total=False):
         "mathematics.md#the-automatic-grid",
     ]
     n_lambdas: Annotated[
-        int, "The automatic grid's length, before any early stop or extension; 40 with curves or pairs."
+        int, "The automatic grid's length, before any early stop or extension; 30 with curves or pairs."
     ]
     lambda_min_ratio: Annotated[
         float | None, "Its end as a share of its start: by default 1e-4, or 1e-2 with more columns than rows."

@@ -22,7 +22,7 @@ Check = Callable[[Any, str], Any]  # takes a value and its name, and gives the v
 
 PER_ROW = ("weights", "offset", "exposure", "strata")
 MOST_LAMBDAS = 100_000
-_CURVED_LAMBDAS = 40  # with curves or pairs, each penalty costs far more, and the score changes gently
+_CURVED_LAMBDAS = 30  # with curves or pairs, each penalty costs far more, and the score changes gently
 MOST_PAIRS = 100  # that a search may look for
 
 _OTHERS_WORDS = {

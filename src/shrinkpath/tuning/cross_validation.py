@@ -23,7 +23,7 @@ from shrinkpath.tuning.grid_search import GridSearch
 from shrinkpath.tuning.held_out import KeptFits
 from shrinkpath.tuning.resampling import Resampling
 from shrinkpath.tuning.splits import NEVER_HELD_OUT
-from shrinkpath.tuning.turning import LEAST_STEPS, has_turned
+from shrinkpath.tuning.turning import USUAL, WITH_CURVES, has_turned
 
 DEFAULT_BLENDS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _RANK_METRICS = ("auc", "concordance")
@@ -124,13 +124,13 @@ class Tuner(GridSearch):
 
     def _solve_until_turned(self, fit: Fit) -> list[Trace]:
         """The automatic grid, as far as where the held-out curve has clearly passed its best."""
-        lambdas, step = fit.automatic_grid(), LEAST_STEPS // 2
-        end = self._solver.scout(lambdas)
+        lambdas, wait = fit.automatic_grid(), WITH_CURVES if self.options.expands else USUAL
+        end, step = self._solver.scout(lambdas, wait), (wait.steps + 1) // 2
         stretches = [self._solve_stretch(fit, lambdas[:end])]
         while fit.stop_reason == grid.COMPLETE and end < len(lambdas):
             means, ses = self._curves()
             if has_turned(
-                -means if self.resampling.metric.maximize else means, ses, self._solver.is_one_valley
+                -means if self.resampling.metric.maximize else means, ses, self._solver.is_one_valley, wait
             ):
                 fit.stop_reason = grid.PAST_BEST
             else:  # each stretch builds its Gram matrices again, so there must be few

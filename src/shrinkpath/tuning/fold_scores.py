@@ -16,7 +16,7 @@ from shrinkpath.path.trace import Trace
 from shrinkpath.tuning.predictions import FoldFits, SeparateFits, SplitPath
 from shrinkpath.tuning.resampling import MemoryResampling, Resampling
 from shrinkpath.tuning.residuals import SampledFits
-from shrinkpath.tuning.turning import LEAST_STEPS, end_of_valley, likely_turn
+from shrinkpath.tuning.turning import Wait, end_of_valley, likely_turn
 
 UNRELAXED = (1.0,)  # as a list of blends
 _BATCH_CELLS = 2**18  # coefficients: enough to score efficiently, and too few to weigh on memory
@@ -101,7 +101,7 @@ class FoldSolver:
         rows = self.resampling.sampled
         self.sampled = SampledFits(*rows) if rows and self.keeps_fits else None
 
-    def scout(self, lambdas: Floats) -> int:
+    def scout(self, lambdas: Floats, wait: Wait) -> int:
         """How much of this grid all the splits should solve, to judge by where a few splits' scores turn."""
         resampling, self._bookmarks = self.resampling, {}
         scouts = resampling.map(
@@ -110,12 +110,12 @@ class FoldSolver:
         )
         length, turn, sign = 0, None, -1 if resampling.metric.maximize else 1
         while turn is None:
-            wanted = length + LEAST_STEPS // 2
+            wanted = length + wait.steps // 2
             behind = [scout for scout in scouts if len(scout.scores) < wanted]  # one alone gets every thread
             resampling.map(partial(_Scout.reach, length=wanted), behind)
             length = min(len(scout.scores) for scout in scouts)
             errors = sign * np.mean([scout.scores[:length] for scout in scouts], axis=0)
-            turn = likely_turn(errors, resampling.problem.n_rows)
+            turn = likely_turn(errors, resampling.problem.n_rows, wait)
             if turn is None and length < wanted:  # with many rows, overfitting costs too little to stand out
                 turn = end_of_valley(errors) if self.blends == UNRELAXED else None
                 turn, self.is_one_valley = turn or length, turn is not None
