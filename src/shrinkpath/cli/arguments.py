@@ -147,7 +147,7 @@ def _fit(parser: ArgumentParser) -> None:
     )
     flags.many("--relax", "BLEND", "tune the relaxed lasso (0 0.25 0.5 0.75 1)", float, nargs="*")
     flags.one("--nested", "K", "score the whole procedure on K outer folds (5)", int, nargs="?", const=5)
-    _add_curves(parser)
+    _add_curves(parser, "N | A:B", "look for up to N pairs of columns (10), or fit these")
     _add_model(parser)
     flags = _Flags(parser, "output")
     flags.one("--out", "DIR", "write model.json, coefficients.csv and report.html here", _path)
@@ -170,6 +170,7 @@ def _select(parser: ArgumentParser) -> None:
     flags = _Flags(parser, "knockoffs, in place of stability selection")
     flags.one("--fdr", "RATE", "select at this false-discovery rate, such as 0.1", float)
     flags.one("--draws", "N", "how many sets of knockoffs vote (50)", int)
+    _add_curves(parser, "A:B", "let these pairs of columns compete too")
     _add_model(parser)
     flags = _Flags(parser, "output")
     flags.one("--out", "DIR", "write selection.csv and selection.png here", _path)
@@ -249,10 +250,10 @@ def _add_model(parser: ArgumentParser) -> None:
     _add_solver(parser)
 
 
-def _add_curves(parser: ArgumentParser) -> None:
+def _add_curves(parser: ArgumentParser, pairs: str, help_on_pairs: str) -> None:
     flags = _Flags(parser, "curves and interactions")
     flags.many("--curves", "COL", "let all numeric columns bend, or only these", nargs="*")
-    flags.many("--interactions", "N | A:B", "look for up to N pairs of columns (10), or fit these", nargs="*")
+    flags.many("--interactions", pairs, help_on_pairs, nargs="*")
 
 
 def _add_family(parser: ArgumentParser) -> _Flags:

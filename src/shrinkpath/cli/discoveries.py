@@ -16,7 +16,7 @@ _MOST_SELECTED, _RUNNERS_UP, _LONGEST_SET = 60, 5, 60
 
 
 def run(args: Namespace) -> None:
-    for flag in "false_selections", "threshold", "assumption", "pairs":
+    for flag in "false_selections", "threshold", "assumption", "pairs", "curves", "interactions":
         refuse_together(args, "fdr", flag)
     if args.l1_ratio != 1:
         raise UsageError("--l1-ratio does not apply with --fdr, which uses the lasso. Leave it out.")

@@ -196,11 +196,7 @@ def collapsed_paths(schema: Schema, columns: Indices, curves: Floats) -> tuple[l
             continue
         slopes = np.zeros((len(curves), expansion.width, curves.shape[2]))
         slopes[:, columns[is_own] - span.start] = curves[:, is_own]
-        variances = sum(
-            (slopes[:, own] * (joint_covariance(bases) @ slopes[:, own])).sum(axis=1)
-            for bases, own in expansion.components(0)
-        )
-        lines.append(np.sqrt(np.maximum(variances, 0))[:, None])
+        lines.append(expansion.size(slopes)[:, None])
         names.append(expansion.name)
-        sources.append(schema.sources[span.stop - 1])
+        sources.append(expansion.source)
     return names, sources, np.concatenate(lines, axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any, Unpack
@@ -13,6 +14,7 @@ from shrinkpath.arrays import Floats
 from shrinkpath.blocks.running import spread
 from shrinkpath.checks import whole_number
 from shrinkpath.errors import InputError, InputTypeError
+from shrinkpath.model.method import Method
 from shrinkpath.notes import Option
 from shrinkpath.path.keywords import PathKeywords
 from shrinkpath.path.options import Options, takes_options
@@ -39,6 +41,7 @@ def selection_study(
     """Fit `repeats` data sets at the same penalties, to see which columns are selected and how often.
 
     Only the slopes are kept. The first data set gives the stand-ins, and the grid unless `lambdas` does.
+    A curve or a named pair is one term, with the standard deviation of its effect in place of a slope.
 
     Parameters
     ----------
@@ -66,13 +69,17 @@ def selection_study(
     first = next(data_sets)
     require_in_memory(first[0], "selection_study")
     problem = prepare_in_memory(*first, checked)
-    features, sources = intake.names_and_sources(problem.encoding, problem.n_features)
+    design = problem.linear_design
+    features, sources = intake.names_and_sources(
+        problem.encoding and problem.encoding.linear, design.n_columns
+    )
+    lines = dict(zip(features, sources)) if problem.encoding is None else dict(problem.encoding.lines)
 
     with working("Simulating", problem.n_cells, checked.n_jobs):
         given = _automatic_grid(problem) if checked.lambdas is None else checked.lambdas
         lambdas, order = decreasing(given)
         assert lambdas is not None
-        slopes = _Slopes(problem, dict(zip(features, sources)), repeats, len(given))
+        slopes = _Slopes(problem, lines, repeats, len(given))
         kkt, has_optimum = np.empty((repeats, len(given))), np.empty((repeats, len(given)), bool)
         shown, done = slice(None) if order is None else order, 0
         size = min(max(_CHUNK_CELLS // max(problem.n_cells, 1), 1), _CHUNK_REPEATS)
@@ -84,8 +91,8 @@ def selection_study(
             slopes.store(rows, fits._replace(coefs=fits.coefs[..., shown]))
             kkt[rows], has_optimum[rows] = fits.kkt[:, shown], fits.has_optimum[:, shown]
             advance(len(fits.kkt))
-        leads = slopes.most_selected(_MOST_LEADS) if len(features) > _MOST_LEADS else None
-        sets = Search(problem.sample.design, problem.sample.weights).sets(features, sources, leads)
+        leads = slopes.most_selected(_MOST_LEADS, len(features)) if len(features) > _MOST_LEADS else None
+        sets = Search(design, problem.sample.weights).sets(features, sources, leads)
 
     converged = (kkt <= checked.tol) & has_optimum
     if not converged.all():
@@ -100,9 +107,18 @@ def selection_study(
         feature_names=tuple(slopes.sources),
         sources=tuple(slopes.sources.values()),
         l1_ratio=checked.l1_ratio,
-        penalty=problem.method,
+        penalty=_by_line(problem),
         stand_ins=sets,
     )
+
+
+def _by_line(problem: MemoryProblem) -> Method:
+    """The method, with any groups on the study's own rows. A curve or pair goes with its last feature."""
+    method, encoding = problem.method, problem.encoding
+    if method.groups is None or encoding is None:
+        return method
+    lasts = np.bincount(encoding.line_places).cumsum() - 1
+    return replace(method, groups=replace(method.groups, codes=method.groups.codes[lasts]))
 
 
 def _drawn(generate: Callable[[Any], Any], rng: np.random.Generator, repeats: int) -> Iterator[DataSet]:
@@ -130,7 +146,7 @@ class _Slopes:
 
     def __init__(self, first: MemoryProblem, sources: dict[str, str], repeats: int, n_lambdas: int) -> None:
         self.first, self.sources = first, sources
-        shape = repeats, first.sample.response.n_outputs, first.n_features, n_lambdas
+        shape = repeats, first.sample.response.n_outputs, len(sources), n_lambdas
         if (count := np.prod(shape, dtype=float)) > MOST_SLOPES:
             raise InputError(
                 f"The study would keep {count:,.0f} slopes, and the limit is {MOST_SLOPES:,}. Use fewer ",
@@ -142,9 +158,9 @@ class _Slopes:
             )
         self.values = np.zeros(shape)
 
-    def most_selected(self, count: int) -> list[int]:
-        """Of the first data set's features."""
-        times = self.values.any(axis=(1, 3)).sum(axis=0)[: self.first.n_features]
+    def most_selected(self, count: int, among: int) -> list[int]:
+        """Of so many first features."""
+        times = self.values.any(axis=(1, 3)).sum(axis=0)[:among]
         return [j for j in np.argsort(-times, kind="stable")[:count].tolist() if times[j]]
 
     def store(self, rows: slice, fits: Fits) -> None:
@@ -155,13 +171,13 @@ class _Slopes:
                 f"{where} has other classes or responses than the first. Generate all of them.",
                 kind="data sets differ",
             )
-        if fits.encoding is not None and first.encoding is not None:
-            self.sources |= zip(fits.encoding.feature_names, fits.encoding.sources)
+        if fits.lines is not None and first.encoding is not None:
+            self.sources |= fits.lines
             if added := len(self.sources) - self.values.shape[2]:
                 self.values = np.pad(self.values, [(0, 0), (0, 0), (0, added), (0, 0)])
             places = {name: j for j, name in enumerate(self.sources)}
-            self.values[rows, :, [places[name] for name in fits.encoding.feature_names]] = fits.coefs
-        elif fits.encoding is first.encoding is None and fits.coefs.shape[2] == first.n_features:
+            self.values[rows, :, [places[name] for name in fits.lines]] = fits.coefs
+        elif fits.lines is first.encoding is None and fits.coefs.shape[2] == first.n_features:
             self.values[rows] = fits.coefs
         else:
             raise InputError(

@@ -51,7 +51,7 @@ def stability_selection(
     or fix both `threshold` and `false_selections`: any two of the three fix the third.
 
     A categorical column counts once, whichever of its levels enter, and so does each of `column_groups`, by
-    whose names the results then go.
+    whose names the results then go. A column counts once with its curve, and a named pair counts by itself.
 
     Parameters
     ----------
@@ -83,22 +83,23 @@ def stability_selection(
     require_in_memory(X, "stability_selection")
     problem = prepare_in_memory(X, y, checked, groups=groups)
     sample, penalty = problem.sample, problem.penalty(checked)
-    names, sources = intake.names_and_sources(problem.encoding, problem.n_features)
+    names, sources = _names_and_sources(problem)
 
     with working("Resampling", problem.n_cells, checked.n_jobs):
-        grouping = problem.method.groups
-        units = (
-            sources if grouping is None else tuple(grouping.names[code] for code in grouping.codes.tolist())
-        )
+        grouping, linear, units = problem.method.groups, problem.linear_design, sources
+        if grouping is not None:
+            units = (*(grouping.names[code] for code in grouping.codes[: linear.n_columns].tolist()),)
+            by_source = dict(zip(sources, units))  # a curve goes with its column
+            units += tuple(by_source.get(source, source) for source in sources[len(units) :])
         columns, owners = _competitors(problem, penalty, units)
         targets = targets._replace(n_rows=int(np.count_nonzero(sample.weights)))
         bound = ErrorBound(len(columns), pairs, assumption)
         lambdas, picks = _picks(problem, penalty, owners, targets, bound, seed)
         halves = picks.halves
         entries = Entries.joined([half.features for half in halves], [half.steps for half in halves])
-        shares = np.bincount(entries.features, minlength=len(names)) / len(halves)
+        shares = np.bincount(entries.features, minlength=len(names))[: linear.n_columns] / len(halves)
         often = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= _STAND_IN_PROBABILITY)]
-        sets = Search(sample.design, sample.weights).sets(names, sources, often.tolist())
+        sets = Search(linear, sample.weights).sets(names, sources, often.tolist())
 
     fits = [*picks.earlier, *halves]
     shown = _shown_steps(checked.lambdas, entries, fits)
@@ -120,9 +121,18 @@ def stability_selection(
         entries=entries,
         steps=shown,
         strong=tuple(columns[j] for j in picks.strong),
-        unit="column" if grouping is None else "group",
+        unit="group" if grouping is not None else "term" if checked.interactions else "column",
         classes=problem.labels if checked.family.task in ("binary", "multiclass") else None,
     )
+
+
+def _names_and_sources(problem: MemoryProblem) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The features of a curve or pair all go by its name."""
+    if (encoding := problem.encoding) is None or not encoding.expansions:
+        return intake.names_and_sources(encoding, problem.n_features)
+    lines = list(encoding.lines.items())
+    names, sources = zip(*(lines[place] for place in encoding.line_places.tolist()))
+    return names, sources
 
 
 def _checked_options(options: StabilityKeywords, assumption: str) -> Options:
@@ -174,7 +184,7 @@ def _check_convergence(halves: list[Half], lambdas: Floats, tol: float, names: t
         reach = len(half.kkt)
         kkt[:reach] = np.maximum(kkt[:reach], half.kkt)
         has_optimum[:reach] &= half.has_optimum
-    separating = [names[j] for j in sorted({j for half in halves for j in half.separating})]
+    separating = [*dict.fromkeys(names[j] for j in sorted({j for half in halves for j in half.separating}))]
     warn_if_unconverged(lambdas, kkt, has_optimum, tol, " on a half-sample", separating)
     return bool((kkt <= tol).all() and has_optimum.all())
 

@@ -53,13 +53,13 @@ class StabilitySelection(Printable, ReadOnlyArrays):
     stand_ins: StandIns  # around the features that are picked often
     unpenalized: tuple[str, ...]  # features that are in every fit
     notes: tuple[str, ...]  # what was done to a frame's rows and columns
-    feature_names: tuple[str, ...]
+    feature_names: tuple[str, ...]  # those of one curve or pair share its name
     owners: Indices  # each feature's position in `columns`, or −1
     entries: Entries
     steps: Indices  # (L,) the place of each of `lambdas` on the grid that `entries` refers to
     strong: tuple[str, ...] = ()  # columns that nearly every half picks far above the level of noise
     classes: tuple[Any, ...] | None = None  # of y; with two, the second is the positive one
-    unit: str = "column"  # or "group": what `columns` names
+    unit: str = "column"  # or "group", or "term" if some are pairs: what `columns` names
 
     @cached_property
     def probability(self) -> Floats:
@@ -109,18 +109,19 @@ class StabilitySelection(Printable, ReadOnlyArrays):
         return pl.DataFrame({"column": names, "probability": shares, "selected": shares >= self.threshold})
 
     def feature_table(self) -> "pl.DataFrame":
-        """One row for each feature, such as a level of a categorical column, the most probable first."""
+        """One row for each feature, such as a level or a whole curve, the most probable first."""
         import polars as pl
 
         shares = np.bincount(self.entries.features, minlength=len(self.owners)) / (2 * self.pairs)
         ranked = [j for j in np.argsort(-shares, kind="stable").tolist() if self.owners[j] >= 0]
-        return pl.DataFrame(
+        table = pl.DataFrame(
             {
                 "term": [self.feature_names[j] for j in ranked],
                 "column": [self.columns[self.owners[j]] for j in ranked],
                 "probability": shares[ranked],
             }
         )
+        return table.unique("term", keep="first", maintain_order=True)
 
     def stand_in_table(self) -> "pl.DataFrame":
         """For each set of near-copies, how often any member was picked. The bound does not cover sets."""

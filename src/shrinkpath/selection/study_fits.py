@@ -18,11 +18,11 @@ DataSet = tuple[Any, Any]
 class Fits(NamedTuple):
     """The paths of m data sets in a row that have the same features."""
 
-    coefs: Floats  # (m, K, p, L)
+    coefs: Floats  # (m, K, p, L), where a curve or pair has one row, of its size
     kkt: Floats  # (m, L)
     has_optimum: Mask  # (m, L)
     labels: tuple[Any, ...] | None
-    encoding: Any  # of a frame, or an array with names
+    lines: dict[str, str] | None  # the name and source of each row, for a frame or an array with names
 
 
 def fit_chunk(options: Options, lambdas: Floats, data_sets: list[DataSet]) -> list[Fits]:
@@ -34,8 +34,12 @@ def fit_chunk(options: Options, lambdas: Floats, data_sets: list[DataSet]) -> li
         problem = prepare_in_memory(X, y, options)
         fit = problem.fit(options, problem.loss(len(lambdas)))
         (trace,) = fit.trace(lambdas, [options.relax])
-        arrays = trace.coefficients.dense()[None], trace.kkt[None], trace.has_optimum[None]
-        fits.append(Fits(*arrays, problem.labels, problem.encoding))
+        coefs, encoding = trace.coefficients.dense(), problem.encoding
+        if encoding is not None and encoding.expansions:
+            sizes = [each.size(coefs[:, span])[:, None] for each, span in encoding.spans]
+            coefs = np.concatenate([coefs[:, : encoding.n_linear], *sizes], axis=1)
+        arrays = coefs[None], trace.kkt[None], trace.has_optimum[None]
+        fits.append(Fits(*arrays, problem.labels, encoding and encoding.lines))
     return fits
 
 
@@ -58,7 +62,9 @@ def _fit_together(options: Options, lambdas: Floats, data_sets: list[DataSet]) -
         return None  # fitted one by one, the faulty data set is described in its own terms
     loss = MomentLoss(Moments.stacked(parts), options.family, 1, options.intercept)
     slopes, _, kkt = solve_stack(loss, penalty, lambdas, options.tol, options.max_iter)
-    return Fits(slopes.swapaxes(1, 2)[:, None], kkt, np.ones(kkt.shape, bool), None, encoding)
+    return Fits(
+        slopes.swapaxes(1, 2)[:, None], kkt, np.ones(kkt.shape, bool), None, encoding and encoding.lines
+    )
 
 
 def _are_alike(data_sets: list[DataSet]) -> bool:

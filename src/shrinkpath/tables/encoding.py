@@ -110,12 +110,29 @@ class Encoding:
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
         """Distinct names. A real column keeps its own, and an indicator that would share it is numbered."""
-        if self.is_identity:
-            return self.columns
+        return (
+            self.columns if self.is_identity else self._distinct([each.names() for each in self.expansions])
+        )
+
+    @cached_property
+    def lines(self) -> dict[str, str]:
+        """What a reader is shown, and its source: each linear feature, and then each curve or pair as a whole."""
+        if not self.expansions:
+            return dict(zip(self.feature_names, self.sources))
+        names = self._distinct([[each.name] for each in self.expansions])
+        return dict(zip(names, (*self.linear.sources, *(each.source for each in self.expansions))))
+
+    @cached_property
+    def line_places(self) -> Indices:
+        """Each feature's position among `lines`."""
+        widths = [1] * self.n_linear + [each.width for each in self.expansions]
+        return np.arange(len(widths)).repeat(widths)
+
+    def _distinct(self, added: list[list[str]]) -> tuple[str, ...]:
         taken = set(self.columns)
         names = []
         by_column = [(term.column, term.names()) for term in self.terms]
-        for column, own in [*by_column, *((None, expansion.names()) for expansion in self.expansions)]:
+        for column, own in [*by_column, *((None, own) for own in added)]:
             for wanted in own:
                 name, copy = wanted, 1
                 while name != column and name in taken:
