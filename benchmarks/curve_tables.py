@@ -28,9 +28,11 @@ TUNED_ON = {
     "HMDA": Source("AER", "HMDA", "deny", "binomial"),
     "CollegeDistance": Source("AER", "CollegeDistance", "education"),
     "txhousing": Source("ggplot2", "txhousing", "median", dropped="volume date"),
+    "Computers": Source("Ecdat", "Computers", "price"),
+    "weather": Source("nycflights13", "weather", "visib", dropped="year time_hour wind_gust"),
+    "Workinghours": Source("Ecdat", "Workinghours", "hours"),
 }
 UNSEEN = {
-    "Computers": Source("Ecdat", "Computers", "price"),
     "spam7": Source("DAAG", "spam7", "yesno", "binomial"),
     "credit_data": Source("modeldata", "credit_data", "Status", "binomial"),
     "BudgetFood": Source("Ecdat", "BudgetFood", "wfood"),
@@ -38,7 +40,6 @@ UNSEEN = {
     "HI": Source("Ecdat", "HI", "whrswk", dropped="wght"),
     "gpa2": Source("wooldridge", "gpa2", "colgpa", dropped="hsizesq"),
     "k401ksubs": Source("wooldridge", "k401ksubs", "e401k", "binomial", "p401k incsq agesq"),
-    "weather": Source("nycflights13", "weather", "visib", dropped="year time_hour wind_gust"),
     "storms": Source(
         "dplyr",
         "storms",
@@ -46,7 +47,9 @@ UNSEEN = {
         dropped="name category status tropicalstorm_force_diameter hurricane_force_diameter",
     ),
     "DoctorContacts": Source("Ecdat", "DoctorContacts", "mdu", "poisson"),
-    "Workinghours": Source("Ecdat", "Workinghours", "hours"),
+    "SaratogaHouses": Source("mosaicData", "SaratogaHouses", "price"),
+    "wa_churn": Source("modeldata", "wa_churn", "churn", "binomial"),
+    "NMES1988": Source("AER", "NMES1988", "visits", "poisson", "nvisits ovisits novisits"),
 }
 CLAIMS = "freMTPL2freq"
 CLAIMS_ROWS = 100_000

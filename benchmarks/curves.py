@@ -45,13 +45,14 @@ def boosting(family, train, test):
 
 
 def ebm(family, train, test):
-    """At its defaults, but in this process, so that its processor time is counted."""
+    """At its defaults, but in this process, so that its processor time is counted. The claims get ten pairs."""
     from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 
     if family == "binomial":
         return _peer(ExplainableBoostingClassifier(n_jobs=1), train, test)
     objective = "poisson_deviance" if family == "poisson" else "rmse"
-    return _peer(ExplainableBoostingRegressor(objective=objective, n_jobs=1), train, test)
+    pairs = {} if train.exposure is None else {"interactions": 10}
+    return _peer(ExplainableBoostingRegressor(objective=objective, n_jobs=1, **pairs), train, test)
 
 
 def _peer(estimator, train, test):
