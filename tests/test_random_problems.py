@@ -16,3 +16,7 @@ def test_columns_too_alike_for_a_gram_matrix(seed):
 def test_a_close_robust_fit_is_certified_at_the_limit_of_rounding():
     """Unstandardized groups whose columns' spreads differ by 1e11 ask for all that float64 has."""
     assert check(559) == "certified"
+
+
+def test_many_classes_excuse_no_more_rounding_in_a_group_of_unlike_scales():
+    assert check(6232) == "no optimum"

@@ -139,6 +139,9 @@ class PathSolver:
         if self.stated_penalty.is_concave and not loss.family.quadratic and not loss.family.robust:
             # Slopes that run off must excuse nothing.
             self.rounding = (self.rounding[0], 0.0, self.rounding[2])
+        if self.stated_penalty.column_groups is not None:
+            # An η is made of one class's slopes alone. Unlike scales in a group would magnify the difference.
+            self.rounding = (self.rounding[0], self.rounding[1] / loss.n_outputs, self.rounding[2])
         self.penalty = self.stated_penalty.scaled(loss, self.residual_scale)
 
     def _fit_unpenalized(self, active: Indices) -> None:
