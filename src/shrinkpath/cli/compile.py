@@ -24,12 +24,12 @@ def run(args: Namespace) -> None:
             sp.cross_validate(X, y, folds=2, n_lambdas=8, lambda_min_ratio=0.1, **options)
             sp.stand_ins(X[:, :9])
         for X, y, lambdas, options in _large_problems():
-            sp.fit_path(X, y, lambdas=lambdas, tol=0.1, **options)
+            sp.fit_path(X, y, lambdas=lambdas, **({"tol": 0.1} | options))
     print(f"The solver is compiled, in {folder}.")
 
 
 def _large_problems() -> Iterator[tuple[Any, Any, list[float], dict[str, Any]]]:
-    """Many classes or responses, more active columns than are factored, a tall table, and genotypes."""
+    """Many classes or responses, more active columns than are factored, a tall table, curves, and genotypes."""
     X = np.random.default_rng(0).normal(size=(1700, 4100))
     yield X[:, :40], np.arange(len(X)) % 40, [1.0], {"family": "multinomial", "l1_ratio": 0}
     yield X[:40, :400], X[:40, :10], [0.1], {"family": "mgaussian"}
@@ -37,6 +37,9 @@ def _large_problems() -> Iterator[tuple[Any, Any, list[float], dict[str, Any]]]:
         yield X.astype(dtype), X[:, 0], [20.0, 10.0], {"l1_ratio": 0.0001}
     levels = np.arange(60_000) % 8
     yield sps.csc_array(np.eye(8)[levels]), levels, [0.1], {"family": "poisson"}
+    X = np.random.default_rng(0).normal(size=(12_000, 4))
+    curves = {"family": "poisson", "curves": True, "interactions": [(0, 1), (0, 2), (1, 2)], "tol": 1e-4}
+    yield X, (X[:, 0] * X[:, 1]) ** 2, [0.01], curves
     for X, y, options in _genotypes():
         yield X, y, list(np.geomspace(0.1, 0.02, 8)), options
 

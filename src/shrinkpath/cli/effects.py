@@ -22,8 +22,7 @@ _MOST_DECIMALS = 6
 
 def run(args: Namespace) -> None:
     study = Study(args, "effects")
-    curves = {} if args.curves is None else {"curves": args.curves or True}
-    found: Effects = study.run(effects, of=named(args, "of") or None, level=args.level, **curves)
+    found: Effects = study.run(effects, of=named(args, "of") or None, level=args.level)
     if args.json:
         outputs.print_json(_to_dict(found), study.notes(found, *found.cautions))
         return

@@ -110,7 +110,9 @@ class Sweeper:
         if self.hessian.gram is not None and not self._is_crawling:  # a large direct step costs many sweeps
             patience = max(1, int(np.count_nonzero(coefs)) // _PATIENT_COEFS)
         first, later = patience * _FIRST_SWEEPS, patience * _LATER_SWEEPS
-        left, allowed = objective.max_iter, _OVERLAPPING_SWEEPS[0] if self._overlaps else first
+        if self._overlaps and objective.loss.plan.finishes_directly(int(np.count_nonzero(coefs))):
+            first, later = _OVERLAPPING_SWEEPS
+        left, allowed = objective.max_iter, first
         self._is_crawling = False
         while left > 0:
             checkpoint()
@@ -123,7 +125,7 @@ class Sweeper:
                 if not self._newton_step(problem, penalty, coefs):
                     break
             self._is_crawling = True
-            left, allowed = left - taken, _OVERLAPPING_SWEEPS[1] if self._overlaps else later
+            left, allowed = left - taken, later
         if self.hessian.eliminated is not None:
             coefs[:K] = center[:K] - inverse @ (gradient[:K] + (coefs - center)[K:] @ cross[K:])
 

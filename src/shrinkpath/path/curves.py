@@ -26,6 +26,8 @@ from shrinkpath.tables.terms import Category, Number
 MOST_ADDED_FEATURES, MOST_CELLS = 20_000, 2**30  # the latter take 8 GB
 _MOST_SEGMENTS = 48  # of a curve. Their number grows as the cube root of the rows', as a histogram's bins do
 _SEGMENTS_PER_ROOT = 2.5
+# Many curves get fewer segments, down to a dozen, so that one factor and the folds' Gram matrices can hold them all.
+_QUICK_FEATURES, _FEWEST_SEGMENTS = 1500, 12
 _FEW_VALUES, _ROWS_PER_VALUE = 2, 10  # up to twice as many values each get a knot, if they are repeated
 _PAIR_WIDTH, _FEWEST_PAIR_SEGMENTS = 64, 6  # a pair's products are cut to about this many, knots first
 _MOST_PAIRED_LEVELS = 50
@@ -128,7 +130,9 @@ class Bases:
             wanted = len(
                 found.values
             )  # such as sizes or models, which often each have an effect of their own
-        made = [Basis.ramps(column, found, min(wanted, MOST_ADDED_FEATURES // len(self._curved)))]
+        count = len(self._curved)
+        room = min(max(_QUICK_FEATURES // count, _FEWEST_SEGMENTS), MOST_ADDED_FEATURES // count)
+        made = [Basis.ramps(column, found, min(wanted, room))]
         if term.kind == "date" and not np.isfinite(self._bounds[:, self.encoding.starts[column]]).any():
             periods = [kind for kind, days in _SHORTEST_SPANS.items() if np.ptp(found.values) >= days]
             made += [basis for kind in periods if (basis := Basis.calendar(column, kind, found)).width > 1]
