@@ -205,3 +205,9 @@ def test_a_series_of_factors_frees_a_category_as_a_dict_does():
     assert by_series.feature_names == by_dict.feature_names
     assert "town=a" not in by_series.feature_names
     assert_array_equal(by_series.coef, by_dict.coef)
+
+
+def test_a_list_of_misspelt_targets_is_not_taken_for_labels():
+    frame = pl.DataFrame({"time": [1.0, 2, 3, 4], "event": [1, 0, 1, 1], "age": [50, 61, 72, 43]})
+    with pytest.raises(sp.InputError, match="'Days'"):
+        sp.fit_path(frame, ["Days", "Died"], family="cox")

@@ -116,16 +116,16 @@ def named_columns(argument: str, value: Any, names: list[str], n_rows: int | Non
         return [] if are_folds(argument) else [str(value)]
     if argument not in _SEVERAL_COLUMNS or not isinstance(value, list | tuple):
         return []
+    are_distinct_words = all(isinstance(item, str) for item in value) and len(set(value)) == len(value)
     if (
         len(value) == n_rows
     ):  # one item for each row is a label, unless each is the name of a different column
-        are_names = (
-            all(isinstance(item, str) and item in names for item in value) and len(set(value)) == n_rows
-        )
+        are_names = are_distinct_words and all(item in names for item in value)
     else:
-        are_names = all(isinstance(item, str | Integral) for item in value) and any(
+        is_known = all(isinstance(item, str | Integral) for item in value) and any(
             str(item) in names for item in value
         )
+        are_names = is_known or (are_distinct_words and n_rows is not None and len(value) <= len(names))
     return list(map(str, value)) if are_names else []
 
 
