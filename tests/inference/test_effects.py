@@ -18,28 +18,33 @@ def correlated(rng, n, p, rho):
     return rng.standard_normal((n, p)) @ np.linalg.cholesky(rho ** np.abs(places[:, None] - places)).T
 
 
-def textbook_cr2(X, residuals, groups, tested):
+def textbook_cr2(X, y, groups, tested):
     """The covariance of the `tested` slopes, and its degrees of freedom, from n × n matrices."""
     Z = np.column_stack([X, np.ones(len(X))])
     directions, leftover = np.linalg.pinv(Z)[tested], np.eye(len(Z)) - Z @ np.linalg.pinv(Z)
+    products, are_mates = np.outer(leftover @ y, leftover @ y), groups[:, None] == groups
+    shared = products[are_mates & ~np.eye(len(y), dtype=bool)].mean() if are_mates.sum() > len(y) else 0
+    errors = max(shared, 0) * are_mates + (products.diagonal().mean() - max(shared, 0)) * np.eye(len(y))
     vectors = []
     for label in np.unique(groups):
         own = groups == label
         values, axes = np.linalg.eigh(leftover[np.ix_(own, own)])
         vectors.append(directions[:, own] @ (axes / np.sqrt(values)) @ axes.T @ leftover[own])
-    sums = np.array(vectors) @ residuals
-    vectors = np.linalg.inv(np.linalg.cholesky(directions @ directions.T)) @ np.array(vectors)
-    blocks = [first @ second.T for first in vectors for second in vectors]
+    sums = np.array(vectors) @ y
+    vectors = np.linalg.inv(np.linalg.cholesky(directions @ errors @ directions.T)) @ np.array(vectors)
+    bias = sum(np.trace(each @ errors @ each.T) for each in vectors) / len(tested)
+    blocks = [first @ errors @ second.T / bias for first in vectors for second in vectors]
     spread = sum(np.trace(block @ block) + np.trace(block) ** 2 for block in blocks)
-    return sums.T @ sums, len(tested) * (len(tested) + 1) / spread
+    return sums.T @ sums / bias, len(tested) * (len(tested) + 1) / spread
 
 
-@pytest.mark.parametrize("is_clustered", [False, True])
-def test_least_squares_has_the_textbook_intervals(is_clustered):
+@pytest.mark.parametrize(("is_clustered", "shared"), [(False, 0), (True, 0), (True, 10)])
+def test_least_squares_has_the_textbook_intervals(is_clustered, shared):
     rng = np.random.default_rng(0)
     X = correlated(rng, 50, 3, 0.6) * [1, 1e4, 1e-3] + 5
     y = X[:, 0] + rng.standard_normal(50) * X[:, 0]
     groups = rng.integers(12, size=50) if is_clustered else None
+    y += shared * np.sin(groups) if is_clustered else 0
     found = sp.effects(X, y, level=0.9, groups=groups)
     slopes = np.linalg.lstsq(np.column_stack([X, np.ones(50)]), y)[0][:3]
     np.testing.assert_allclose(found.estimate, slopes, rtol=1e-8)
@@ -94,6 +99,7 @@ def table_with_levels(n=90):
 @pytest.mark.parametrize(("reference", "base"), [(None, "b"), ({"kind": "d"}, "d")])
 def test_levels_are_compared_with_the_base_and_tested_jointly(reference, base):
     frame, groups = table_with_levels(), np.arange(90) // 3
+    frame = frame.with_columns(pl.col("y") + np.sin(groups))
     found = sp.effects(frame, "y", of="kind", reference=reference, groups=groups)
     levels = [level for level in "abcd" if level != base]
     assert found.names == tuple(f"kind={level}" for level in levels) and set(found.bases) == {base}
@@ -177,10 +183,23 @@ def test_a_level_without_events_leaves_the_other_estimates_as_without_its_rows(f
     frame, y = frame.cast({"y": pl.Int64}), "y"
     if family == "cox":
         frame, y = frame.with_columns(time=pl.int_range(1, 301)), ["time", "y"]
-    with pytest.warns(sp.DataWarning, match="no estimate for 'kind=a'.*Set aside"):
+    with pytest.warns(sp.DataWarning, match="no estimate for 'kind=a'.*predict perfectly"):
         found = sp.effects(frame, y, family=family)
     rest = sp.effects(frame.filter(pl.col("kind") != "a"), y, family=family)
     np.testing.assert_allclose([found.estimate[1:], found.se[1:]], [rest.estimate, rest.se], 1e-5)
+
+
+def test_a_level_whose_events_all_come_first_is_adjusted_for_as_a_stratum():
+    rng = np.random.default_rng(4)
+    x, is_early = rng.standard_normal(200), np.arange(200) < 60
+    time = rng.exponential(np.exp(-x / 2)) + 100 * ~is_early
+    frame = pl.DataFrame(
+        {"x": x, "early": is_early, "time": time, "event": is_early | (rng.random(200) < 0.7)}
+    )
+    with pytest.warns(sp.DataWarning, match="no estimate for 'early.*strata to 60 rows"):
+        found = sp.effects(frame, ["time", "event"], family="cox")
+    stratified = sp.effects(frame, ["time", "event"], family="cox", strata="early")
+    np.testing.assert_allclose([found.estimate[:1], found.se[:1]], [stratified.estimate, stratified.se], 1e-5)
 
 
 def test_complete_separation_gives_no_estimates():

@@ -317,6 +317,7 @@ def _cautions(found: Effects, cut: list[str], tangled: list[str], n_separated: i
         if len(which)
     ]
     if n_separated:
-        aside = f"Set aside {counted(n_separated, 'row')} whose outcome some columns predict perfectly."
-        notes.append(Note(aside, kind="separated rows"))
+        rows = f"{counted(n_separated, 'row')} whose outcome some columns predict perfectly"
+        done = f"Gave separate strata to {rows}." if found.family == "cox" else f"Set aside {rows}."
+        notes.append(Note(done, kind="separated rows"))
     return tuple(notes)

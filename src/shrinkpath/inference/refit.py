@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 from scipy.linalg import cho_solve, solve_triangular
 
-from shrinkpath.arrays import Floats, Indices, Mask
+from shrinkpath.arrays import Floats, Indices
 from shrinkpath.engine.design import Scaling, make_design
 from shrinkpath.engine.loss import Sample
 from shrinkpath.errors import InputError
@@ -20,7 +20,7 @@ from shrinkpath.path.trace import Trace, warn_if_unconverged
 
 _SEPARATED_SHIFT = 0.3  # of a family's `tail_step`. A Newton step moves no other row at all
 _EXACT_FIT = 1 - 1e-14  # of the deviance. Beyond this the residuals are rounding errors
-_MOST_SEPARATIONS = 4  # rounds of setting separated rows aside
+_MOST_SEPARATIONS = 4  # rounds of setting separated rows apart
 
 
 class JointTest(NamedTuple):
@@ -39,7 +39,7 @@ class Estimates(NamedTuple):
     se: Floats
     df: Floats
     joint_tests: dict[str, JointTest]
-    n_separated: int  # rows that were set aside because some columns predict them perfectly
+    n_separated: int  # rows that were set apart because some columns predict them perfectly
     tangled: Indices  # the features in exact combinations with a wanted one
 
 
@@ -57,23 +57,27 @@ def refit(
     `common` has further controls, as (n, k) values.
     """
     features, rows = np.concatenate([wanted, controls]), np.flatnonzero(sample.weights)
-    n_rows = len(rows)
-    estimate, se, df = np.full((3, len(wanted)), np.nan)
+    (estimate, se, df), is_apart = np.full((3, len(wanted)), np.nan), np.zeros(len(sample.weights), bool)
     for _ in range(_MOST_SEPARATIONS):
         fit = _Fit.of(problem, sample, rows, features, common)
         if fit is None or fit.trace.has_optimum[0]:
             break
-        rows, fit = rows[~fit.is_separated()], None
+        shifts, fit = fit.runaway_shifts(), None
+        if sample.family.task == "survival":
+            tiers = _tiers(shifts)
+            is_apart[rows[tiers != np.bincount(tiers).argmax()]] = True
+            sample = _stratified(sample, rows, tiers)
+        else:  # in the limit these rows say nothing of the other coefficients
+            is_apart[rows[np.abs(shifts) > 1]] = True
+            rows = rows[~is_apart[rows]]
+    n_separated = int(is_apart.sum())
     if fit is None:
-        return Estimates(estimate, se, df, {}, n_rows - len(rows), features[:0])
+        return Estimates(estimate, se, df, {}, n_separated, features[:0])
     relations = fit.dependence.relations
-    tangled = features[
-        relations[relations[:, : len(wanted)].any(axis=1) & (relations.sum(axis=1) > 1)].any(axis=0)[
-            : len(features)
-        ]
-    ]
+    involves_wanted = relations[:, : len(wanted)].any(axis=1) & (relations.sum(axis=1) > 1)
+    tangled = features[relations[involves_wanted, : len(features)].any(axis=0)]
     if not (known := np.flatnonzero(fit.dependence.is_identified[: len(wanted)])).size:
-        return Estimates(estimate, se, df, {}, n_rows - len(rows), tangled)
+        return Estimates(estimate, se, df, {}, n_separated, tangled)
     warn_if_unconverged(fit.trace.lambdas, fit.trace.kkt, fit.trace.has_optimum, problem.options.tol)
 
     places = fit.basis.searchsorted(known)
@@ -82,14 +86,30 @@ def refit(
     usable = np.flatnonzero(sandwich.has_variance & (not is_exact))
     slopes = fit.trace.coefficients.dense()[0, places, 0]
     estimate[known] = slopes * fit.inverses[known]
-    se[known[usable]] = np.sqrt(covariance.diagonal()[usable]) * fit.inverses[known[usable]]
-    df[known[usable]] = [sandwich.degrees_of_freedom(place) for place in usable[:, None]]
+    for place, feature in zip(usable, known[usable]):
+        inflation, df[feature] = sandwich.match(place[None])
+        se[feature] = np.sqrt(inflation * covariance[place, place]) * fit.inverses[feature]
     tests = {}
     for column, own in categories.items():
         if len(levels := usable[np.isin(wanted[known[usable]], own)]) > 1:
-            spread, freedom = covariance[np.ix_(levels, levels)], sandwich.degrees_of_freedom(levels)
-            tests[column] = _joint_test(slopes[levels], spread, freedom)
-    return Estimates(estimate, se, df, tests, n_rows - len(rows), tangled)
+            inflation, freedom = sandwich.match(levels)
+            tests[column] = _joint_test(
+                slopes[levels], inflation * covariance[np.ix_(levels, levels)], freedom
+            )
+    return Estimates(estimate, se, df, tests, n_separated, tangled)
+
+
+def _tiers(shifts: Floats) -> Indices:
+    """A label for each set of rows whose η run off together."""
+    ordered = np.sort(shifts)
+    return ordered[1:][np.diff(ordered) > 1].searchsorted(shifts, side="right")
+
+
+def _stratified(sample: Sample, rows: Indices, tiers: Indices) -> Sample:
+    """A tier of infinitely higher hazard crowds the others out of its risk sets, and so is a stratum in the limit."""
+    values = sample.response.values.copy()
+    values[rows, -1] = np.unique(values[rows, -1] * (tiers.max() + 1) + tiers, return_inverse=True)[1]
+    return replace(sample, response=replace(sample.response, values=values))
 
 
 def _joint_test(slopes: Floats, covariance: Floats, freedom: float) -> JointTest:
@@ -152,12 +172,12 @@ class _Fit:
                 raise
             return None  # without the separated rows, one class is left
 
-    def is_separated(self) -> Mask:
-        """The rows whose η grows without limit. In that limit they say nothing of the other coefficients."""
+    def runaway_shifts(self) -> Floats:
+        """How far a Newton step moves each η, in units that only one which grows without limit exceeds."""
         scales = 1 / np.sqrt(np.maximum(self._hessian.diagonal(), 1e-300))
         gradient = self._residuals @ self._columns
         step = scales * np.linalg.lstsq(self._hessian * np.outer(scales, scales), gradient * scales)[0]
-        return np.asarray(np.abs(self._columns @ step) > _SEPARATED_SHIFT * self._tail_step)
+        return np.asarray(self._columns @ step / (_SEPARATED_SHIFT * self._tail_step))
 
     def robust_covariance(self, places: Indices, clusters: Indices | None) -> tuple[Floats, Sandwich]:
         """Of the unit-scale slopes at these places in the basis."""
@@ -172,7 +192,9 @@ class _Fit:
         basis = solve_triangular(factor, self._weighted.T, lower=True).T
         directions = basis @ solve_triangular(factor, wanted, lower=True)
         basis = np.column_stack([roots / np.linalg.norm(roots), basis])
-        # With many controls, Cox's score residuals understate the error by more than HC2 makes up for.
-        sandwich = Sandwich(basis, directions, clusters, isinstance(self._likelihood, PartialLikelihood))
         scaled = np.divide(self._residuals, roots, out=np.zeros(len(roots)), where=roots > 0)
-        return sandwich.covariance(scores, scaled), sandwich
+        # With many controls, Cox's score residuals understate the error by more than HC2 makes up for.
+        sandwich = Sandwich(
+            basis, directions, scaled, clusters, isinstance(self._likelihood, PartialLikelihood)
+        )
+        return sandwich.covariance(scores), sandwich
