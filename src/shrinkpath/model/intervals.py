@@ -17,7 +17,7 @@ from shrinkpath.families import BaseFamily
 from shrinkpath.notes import Option
 
 MOST_QUANTILES = 999  # which reach to a level of 0.998
-_LEAST_TAIL = 1e-300
+_LEAST_TAIL, _MOST_TAIL = 1e-300, 0.5  # beyond the second, the two ends would cross
 _LEAST_EXCESS = 1e-8  # the relative variance that stands for none, and keeps the parameters finite
 
 
@@ -60,8 +60,9 @@ class HeldOutErrors(ReadOnlyArrays):
             advice = " Lower it" + (", or fit on more rows." if count < MOST_QUANTILES else ".")
             raise InputError(Option("level"), reach, advice, kind="out of range")
         if self.dispersion is not None:
-            # Where most counts are 0, the median alone would cover enough rows, but not those of high mean.
-            tail = np.clip(self._at(1 - level).item(), _LEAST_TAIL, min(1 - level, 0.5))
+            tail = max(self._at(1 - level).item(), _LEAST_TAIL)
+            # Where nearly all counts are 0, the median alone covers too many rows, and yet not those of high mean.
+            tail = tail if tail < _MOST_TAIL else min(1 - level, 0.5)
             return _distribution(family, family.mean(eta), self.dispersion, self.is_whole).ends(tail)
         ends = np.array([self._at((1 - level) / 2), self._at((1 + level) / 2)])[..., None]
         return np.exp(eta + ends) if family.name == "gamma" else family.mean(eta) + ends
