@@ -1,6 +1,5 @@
 """`knockoffs`: the columns that beat their knockoffs in most draws."""
 
-import math
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,7 +11,7 @@ from shrinkpath.display import counted
 from shrinkpath.errors import DataWarning, InputError, InputTypeError, warn
 from shrinkpath.inference.contests import Outcome, make_contest
 from shrinkpath.inference.hypotheses import Hypotheses
-from shrinkpath.inference.knockoffs_result import Knockoffs
+from shrinkpath.inference.knockoffs_result import ROUNDING, Knockoffs, fewest_discoveries
 from shrinkpath.inference.setting import candidate_factors, checked_options, options_besides, prepared
 from shrinkpath.notes import Either, Note, Option
 from shrinkpath.path.keywords import DataKeywords
@@ -24,7 +23,6 @@ from shrinkpath.runtime import advance, expect, parallel_map, working
 MOST_FEATURES, MOST_CELLS, MOST_DRAWS = 5000, 10**8, 10_000  # the time grows with the cube of the features
 _LEAST_ROWS = 10
 _REFUSED = options_besides()
-_ROUNDING = 1 + 1e-9  # so that one in ten is within a rate of 0.1
 _EFFECTS = Either("sp.effects", "shrinkpath effects")
 
 
@@ -111,7 +109,7 @@ def e_values(statistics: Floats, fdr: float) -> Floats:
     """
     sizes = np.unique(np.abs(statistics[statistics != 0]))
     wins, losses = (len(side) - np.sort(side).searchsorted(sizes) for side in (statistics, -statistics))
-    stops = np.flatnonzero((1 + losses <= fdr * _ROUNDING * wins) | (losses == 0))
+    stops = np.flatnonzero((1 + losses <= fdr * ROUNDING * wins) | (losses == 0))
     if not len(stops):
         return np.zeros(len(statistics))
     return np.asarray(len(statistics) * (statistics >= sizes[stops[0]]) / (1 + losses[stops[0]]))
@@ -125,21 +123,17 @@ def selection(evidence: Floats, fdr: float) -> tuple[Mask, float]:
     finds almost nothing where one draw finds most. As with one draw, R must be at least 1 / fdr.
     """
     counts = np.arange(1, len(evidence) + 1)
-    needed = len(evidence) / (2 * fdr * np.maximum(counts, _fewest(fdr)))
-    passes = (np.sort(evidence)[::-1] * _ROUNDING >= needed) & (counts >= _fewest(fdr))
+    needed = len(evidence) / (2 * fdr * np.maximum(counts, fewest_discoveries(fdr)))
+    passes = (np.sort(evidence)[::-1] * ROUNDING >= needed) & (counts >= fewest_discoveries(fdr))
     if not passes.any():
         return np.zeros(len(evidence), bool), float(needed[0])
-    return evidence * _ROUNDING >= (least := float(needed[passes][-1])), least
-
-
-def _fewest(fdr: float) -> int:
-    return math.ceil(1 / (fdr * _ROUNDING))
+    return evidence * ROUNDING >= (least := float(needed[passes][-1])), least
 
 
 def _too_few(n_sets: int, fdr: float) -> Note:
-    is_impossible = n_sets < _fewest(fdr)
+    is_impossible = n_sets < fewest_discoveries(fdr)
     note = Note(
-        f"At a rate of {fdr:g}, knockoffs select at least {_fewest(fdr):,} columns or none, and ",
+        f"At a rate of {fdr:g}, knockoffs select at least {fewest_discoveries(fdr):,} columns or none, and ",
         f"there are only {n_sets:,} to test." if is_impossible else "fewer than that stood out.",
         " That does not show that none matters. To judge a few columns, use ",
         _EFFECTS,

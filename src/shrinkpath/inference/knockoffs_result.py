@@ -1,5 +1,6 @@
 """The result of `knockoffs`."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,12 @@ from shrinkpath.display import Printable, Summary, counted
 
 if TYPE_CHECKING:
     import polars as pl
+
+ROUNDING = 1 + 1e-9  # so that one in ten is within a rate of 0.1
+
+
+def fewest_discoveries(fdr: float) -> int:
+    return math.ceil(1 / (fdr * ROUNDING))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +80,13 @@ class Knockoffs(Printable, ReadOnlyArrays):
         table, title = self.table(), f"Knockoffs at a rate of {self.fdr:g}"
         values, is_selected = table["e_value"].to_numpy(), table["selected"].to_numpy()
         return plot_evidence(
-            table["columns"].to_list(), values, is_selected, needed=self.needed, title=title, ax=ax
+            table["columns"].to_list(),
+            values,
+            is_selected,
+            needed=self.needed,
+            fewest=fewest_discoveries(self.fdr),
+            title=title,
+            ax=ax,
         )
 
     def _summary(self) -> Summary:

@@ -48,9 +48,16 @@ def plot_effects(
 
 
 def plot_evidence(
-    names: Sequence[str], values: Floats, is_selected: Mask, *, needed: float, title: str, ax: "Axes | None"
+    names: Sequence[str],
+    values: Floats,
+    is_selected: Mask,
+    *,
+    needed: float,
+    fewest: int,
+    title: str,
+    ax: "Axes | None",
 ) -> "Axes":
-    """Bars of decreasing e-values, with the value that selection `needed`. The cut is always in view."""
+    """Bars of decreasing e-values, with the value that selection `needed` of the `fewest` that it can take."""
     end = min(max(int(is_selected.sum()) + _RUNNERS_UP, MOST_LINES), len(names))
     labels, values, is_selected = list(names[:end]), values[:end], is_selected[:end]
     if end > MOST_LINES:
@@ -62,7 +69,10 @@ def plot_evidence(
     colors = np.where(is_selected, style.PRIMARY, style.FAINT)
     ax.barh(np.arange(len(colors)), values, height=0.65, color=colors.tolist())
     ax.axvline(needed, color=style.INK, lw=0.9, ls="--")
-    style.name_axes(ax, title=title, x="Evidence (e-value); the dashed line is what selection needs")
+    rule = "the dashed line is what selection needs"
+    if not is_selected.any():
+        rule = f"none is selected unless {fewest:,} pass the dashed line"
+    style.name_axes(ax, title=title, x=f"Evidence (e-value); {rule}")
     return ax
 
 

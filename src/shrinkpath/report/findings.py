@@ -85,7 +85,7 @@ def columns_used(analysis: Analysis) -> str:
     if not used:
         return f"The model keeps none of the {counted(total, 'column')}: none was worth its penalty."
     share = f"{len(used):,} of the {total:,} columns" if len(used) < total else f"all {total:,} columns"
-    if (groups := analysis.model.schema.method.groups) is not None:
+    if (groups := analysis.model.schema.method.groups) is not None and len(groups.names) != total:
         share += f", in {len(analysis.model.selected_groups):,} of {counted(len(groups.names), 'group')}"
     opening = f"The model predicts {prediction(analysis)} from"
     if len(used) == 1:
