@@ -52,6 +52,13 @@ def test_the_quantiles_objective_is_within_half_a_percent_of_the_exact_one(quant
         assert 1 - 1e-7 <= exact_quantile.objective(X, y, quantile, lam, intercept, slopes) / least <= 1.005
 
 
+def test_the_half_percent_holds_where_a_square_fit_interpolates():
+    X, y = heavy_tailed(60, 60)
+    model = sp.fit(X, y, 1e-4, family="quantile")
+    least = exact_quantile.objective(X, y, 0.5, 1e-4, *exact_quantile.solve(X, y, 0.5, 1e-4))
+    assert exact_quantile.objective(X, y, 0.5, 1e-4, model.intercept, model.coef) / least <= 1.005
+
+
 @each_robust_family
 @pytest.mark.parametrize(
     ("n", "p", "options", "way"),

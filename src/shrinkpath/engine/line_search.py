@@ -4,8 +4,11 @@ Only the rows inside the band have curvature. While they far outnumber the activ
 as smooth, and batches of plain steps serve. Otherwise a step holds only until a few rows have crossed the band's
 edges. It is then cut where the objective is least, which brings a row into the band, and the Hessian is made
 again. On a piecewise quadratic this ends after finitely many steps (Madsen and Nielsen, 1990).
+After a step that was cut very short, the rows near the band lend some curvature too, as in Marquardt's method.
 For the elastic net on few rows, `pivoting` gets there sooner.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,6 +31,9 @@ _LENGTHS = 4.0 ** np.arange(-15, 1)  # of a step, at which the first pass looks 
 _FRACTIONS = np.linspace(0, 1, 17)[1:]  # of the stretch that holds it, for each later pass
 _IDLE_TANGENTS = 30  # in a row with no event, after which they are only creeping
 _MOST_PASSES = 5
+_SHORT = 0.3  # of a step. One that is cut shorter is followed by more damping, and a whole one by less
+_FIRST_DAMPING, _DAMPING_STEP = 0.3, 4.0
+_EVENTS_IN_STEP = 4  # pivots that would do about as much
 _SURE_SHARE = 0.25  # of the last Hessian's curvature, that any point so near it also has
 _FLAT = 0.01  # of the slope at the start of a step: near enough to the least
 _SUFFICIENT_FALL = 0.25  # of what that slope promises, for a whole step. A quadratic gives a half
@@ -42,7 +48,9 @@ def make_newton(objective: Objective, last: Newton | None = None) -> Newton:
 
 class SearchingNewton(Newton):
     def __init__(self, objective: Objective, last: Newton | None = None) -> None:
-        super().__init__(objective, last)
+        super().__init__(replace(objective), last)  # a copy, whose rounding it may change
+        self._null_rounding = objective.rounding
+        self._searched: Solutions | None = getattr(last, "_searched", None)
         self._rows_in_band: float = getattr(last, "_rows_in_band", 0.0)  # at the last Hessian
         self._pivoter: Pivoter | None = getattr(last, "_pivoter", None)
         penalty = objective.penalty
@@ -105,44 +113,48 @@ class SearchingNewton(Newton):
 
     def _search(self, lam: Floats, point: tuple[Floats, ...]) -> tuple[Solutions, Floats]:
         """One penalty, from a point with its loss and gradient, each as one row."""
-        objective, was_precise, self._precise = self.objective, self._precise, True
+        objective, was_precise, self._precise, damping = self.objective, self._precise, True, 0.0
+        point = self._resumed(lam) or point
         for step in range(objective.max_iter + 1):
             checkpoint()
             coefs, losses, gradients = point
             found = objective.certified(lam, coefs, losses, gradients, Route.LINE_SEARCH)
             if found.kkt[0] <= MARGIN * objective.tol or step == objective.max_iter:
                 break
-            self._is_stale = True
-            accuracy = self._accuracy(found.kkt[0])
-            trial = self._downhill_trial(lam, coefs, gradients, accuracy)
+            self._is_stale, self.loss = True, objective.loss.damped(damping)
+            trial = self._downhill_trial(lam, coefs, gradients, self._accuracy(found.kkt[0]))
             self._count_band()
             if better := self._least_toward(trial, found, gradients[0]):
-                point = better
+                point, taken, whole = better, np.abs(better[0] - coefs).max(), np.abs(trial - coefs).max()
+                if taken < _SHORT * whole:
+                    damping = min(max(damping * _DAMPING_STEP, _FIRST_DAMPING), 1.0)
+                elif taken == whole:
+                    damping /= _DAMPING_STEP
             elif objective.spare_copies is None or objective.spare_copies.any():  # one of those may be needed
                 objective.spare_copies = np.zeros(len(trial), bool)
             else:
-                found = self._at_limit_of_rounding(found, gradients)
                 break
-        self._precise = was_precise
+        self._precise, self.loss, self._searched = was_precise, objective.loss, found
+        self.loss.plan.n_events = (self.loss.plan.n_events + _EVENTS_IN_STEP * step) / 2
         return found, gradients
 
-    def _at_limit_of_rounding(self, found: Solutions, gradients: Floats) -> Solutions:
-        """Rounding was judged by the null model's curvature. A close fit has far more, with more rows in the band."""
-        objective, (constant, growth, cap) = self.objective, self.objective.rounding
-        own = rounding_terms(0.0, _SURE_SHARE * self._intercept_curvature, 0.0)[1]
-        rounding = constant, max(growth, own), cap
-        return found._replace(kkt=objective.penalty.certify(found.lambdas, found.coefs, gradients, rounding))
-
-    @property
-    def _intercept_curvature(self) -> float:
-        hessian = self._quadratic.hessian
-        return float((hessian.diagonal if hessian.eliminated is None else hessian.eliminated[0][0])[0])
+    def _resumed(self, lam: Floats) -> tuple[Floats, ...] | None:
+        """Where the last search ended, if that was for this penalty on a working set that proved too small."""
+        if self._searched is None or self._searched.lambdas[0] != lam[0]:
+            return None
+        coefs = self._searched.dense(self.loss.n_coefs).take(self.objective.working_set, axis=1)
+        coefs = self.objective.penalty.clip(coefs)
+        return coefs, *self.loss.evaluate(coefs)
 
     def _count_band(self) -> None:
         """The intercept's curvature is in proportion to the weight in the band."""
-        family = self.loss.family
+        family, hessian = self.loss.family, self._quadratic.hessian
         assert isinstance(family, RobustFamily)
-        self._rows_in_band = self.loss.n_rows * self._intercept_curvature / family.band_curvature
+        curvature = float((hessian.diagonal if hessian.eliminated is None else hessian.eliminated[0][0])[0])
+        self._rows_in_band = self.loss.n_rows * curvature / family.band_curvature
+        # Rounding grows with the curvature, and a close fit has far more of that than the null model.
+        constant, growth, cap = self._null_rounding
+        self.objective.rounding = constant, max(growth, rounding_terms(0, _SURE_SHARE * curvature, 0)[1]), cap
 
     def tested_for_separation(self, found: Solutions, gradients: Floats) -> Solutions:
         """These losses always have a minimum."""

@@ -16,6 +16,8 @@ _SETTLED_RATIO, _MOST_REFITS = 0.7, 8  # a threshold this near the right one giv
 _LEAST_SHARE = 1e-4  # of the scale of y itself, for a y that the columns give exactly
 _LEAST_FREEDOM = 0.25  # of the rows, which a first fit is taken to leave for the residuals
 _BAND_ROUNDINGS = 16
+_FITTED_SHARE = 0.9  # of the rows. Slopes may grow to reach that many, and the others may be outliers
+_RESOLVED_SHARE = 1e-8  # of that reach: the least band in which the certificate can still be read
 _CONSTANT_SCALE = 1e-6  # of a constant y, which has no scale of its own
 
 
@@ -54,8 +56,9 @@ class Huber(RobustFamily):
 
 
 def narrowest_band(null: FittedRows) -> float:
-    """In a narrower one, rounding the intercept would move rows from edge to edge."""
-    return _BAND_ROUNDINGS * EPS * float(np.abs(null.eta).max())
+    """In a narrower one, rounding the intercept or the slopes would move rows too far across it."""
+    reach = weighted_quantile(np.abs(null.values - null.eta), null.weights, _FITTED_SHARE)
+    return max(_BAND_ROUNDINGS * EPS * float(np.abs(null.eta).max()), _RESOLVED_SHARE * reach)
 
 
 class Residuals(NamedTuple):

@@ -1,5 +1,6 @@
 """Quantile regression, by the pinball loss with its corner rounded."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,6 +17,8 @@ from shrinkpath.notes import Option
 # The smoothing, in median pinball losses. Each row inside the band adds about a twelfth of it to the exact loss. The
 # exact solution has a residual of 0 for each coefficient and each tie, so the band narrows as they fill the rows.
 _WIDEST, _NARROWEST = 0.5, 0.007
+# With about as many columns as rows, the usual grid runs on until the fit interpolates and the objective is tiny.
+_SQUARE, _SQUARE_NARROWING = 0.2, 4  # the most log(columns / rows), and the further narrowing there
 _LEAST_LOSS = 0.25  # of that of normal errors at the same scale, for residuals that are nearly all 0
 
 
@@ -58,6 +61,8 @@ class Quantile(RobustFamily):
         least = _LEAST_LOSS * min(self.quantile, 1 - self.quantile) * scale
         zeros = min(column_share + 1 - float(weights.sum()), 1)
         width = _NARROWEST / max(zeros, _NARROWEST / _WIDEST)
+        if abs(math.log(column_share)) < _SQUARE:
+            width /= _SQUARE_NARROWING
         smoothing = width * max(weighted_quantile(losses, weights, 0.5), least)
         return replace(self, smoothing=max(smoothing, narrowest_band(null)))
 

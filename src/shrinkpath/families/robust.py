@@ -1,6 +1,7 @@
 """What the Huber and quantile families share: a loss whose derivative is a clipped residual, and a robust scale."""
 
 from abc import abstractmethod
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,8 @@ def _evaluate_batch(rows: ClippedRows, etas: Floats, losses: Floats) -> None:
 
 
 class ClippedLoss(Likelihood):
+    _damping = 0.0
+
     def __init__(self, targets: Floats, weights: Floats, slope: float, low: float, high: float) -> None:
         targets, weights = np.array([targets, weights], float)  # one layout, and so one compilation
         self.rows = ClippedRows(targets, weights, float(slope), float(low), float(high))
@@ -60,7 +63,15 @@ class ClippedLoss(Likelihood):
         targets, weights, slope, low, high = self.rows
         errors = slope * (targets - eta)
         beyond = np.maximum(errors / high, errors / low)  # in widths of the band on that side
-        return Curvature(slope * weights * np.where(beyond <= 1, 1, _LEAST_CURVATURE / np.maximum(beyond, 1)))
+        nearness = 1 / np.maximum(beyond, 1)
+        outside = nearness * np.maximum(_LEAST_CURVATURE, self._damping * nearness)
+        return Curvature(slope * weights * np.where(beyond <= 1, 1, outside))
+
+    def damped(self, damping: float) -> "ClippedLoss":
+        """With this share of the band's curvature just outside it, falling as a barrier's would."""
+        loss = copy(self)
+        loss._damping = damping
+        return loss
 
 
 def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:

@@ -83,6 +83,10 @@ class Loss(ABC):
         """The same as weighted columns, where they are at hand. They keep digits that their products lose."""
         return None
 
+    def damped(self, damping: float) -> "Loss":
+        """For a robust family: one whose Hessians also count the rows near the band, where those are at hand."""
+        return self
+
     def dense_rows(self) -> DenseRows | None:
         """The loss on the working set, if its columns are held as one array."""
         return None

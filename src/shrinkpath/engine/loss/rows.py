@@ -1,6 +1,7 @@
 """Any family's loss on rows in memory, a tile of rows at a time."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -154,6 +155,11 @@ class RowLoss(Loss):
 
     def implicit_hessian(self, coefs: Floats) -> Hessian | None:
         return self._implicit_hessian(coefs) if len(self._tiles) == 1 else None
+
+    def damped(self, damping: float) -> Loss:
+        loss = copy(self)
+        loss._tiles = [tile._replace(likelihood=tile.likelihood.damped(damping)) for tile in self._tiles]  # type: ignore[attr-defined]
+        return loss
 
     def dense_rows(self) -> DenseRows | None:
         if len(self._tiles) > 1 or not self._is_one_to_one or (columns := self._columns[0].as_array) is None:
