@@ -1,8 +1,8 @@
 """Looking for lower local minima of MCP and SCAD.
 
 A path stays with a minimum for as long as that exists, even after another has become lower. So each batch of
-penalties is solved again: from zero, backward from its last solution, and backward from one at a smaller penalty
-still. The lowest objective is kept at each.
+penalties is solved again: from zero, backward from its last solution, backward from one at a smaller penalty
+still, from the lasso, and from its first and middle solutions. The lowest objective is kept at each.
 """
 
 import math
@@ -16,6 +16,7 @@ from shrinkpath.engine.warm_start import WarmStart
 
 _TIE = 1e-8  # of the loss, within which one solution does not beat another
 _OVERSHOOT = 0.6  # of the batch's last penalty
+_ROUGH = 1e-2  # the accuracy of a starting point
 _SEPARATED = 0.01  # of the loss at zero. A fit with less is on its way to infinity, and is no rival
 
 
@@ -30,12 +31,24 @@ class RestartingNewton(Newton):
         (loss,), at_zero = self.loss.evaluate(zero)
         least_loss = 0 if self.is_quadratic else _SEPARATED * loss
         self._restart(best, rows, WarmStart([math.inf], zero, at_zero, loss), least_loss, is_chain=False)
-        self._restart(best, rows[-2::-1], _at_last(found, gradients), least_loss, is_chain=True)
+        self._restart(best, rows[-2::-1], _at(found, gradients), least_loss, is_chain=True)
         if found.losses[-1] >= least_loss:
-            beyond = super().solve(_OVERSHOOT * found.lambdas[rows[-1:]], _at_last(found, gradients))
-            self._restart(best, rows[::-1], _at_last(*beyond), least_loss, is_chain=True)
+            beyond = super().solve(_OVERSHOOT * found.lambdas[rows[-1:]], _at(found, gradients))
+            self._restart(best, rows[::-1], _at(*beyond), least_loss, is_chain=True)
+        lasso = self._lasso(found.lambdas[rows[-1:]], zero, at_zero)
+        self._restart(best, rows, lasso, least_loss, is_chain=False)
+        for row in rows[[0, len(rows) // 2]]:
+            start = _at(found, gradients, row)
+            self._restart(best, rows[rows != row], start, least_loss, is_chain=False)
         self._width = width
         return best
+
+    def _lasso(self, lam: Floats, zero: Floats, gradients: Floats) -> WarmStart:
+        """One step toward it. The lasso is the penalty's tangent at zero."""
+        self._is_stale |= not self.is_quadratic
+        coefs = self._downhill_trial(lam, zero, gradients, _ROUGH)[None]
+        (loss,), gradients = self.loss.evaluate(coefs)
+        return WarmStart([math.inf], coefs, gradients, loss)
 
     def _restart(
         self,
@@ -64,5 +77,5 @@ class RestartingNewton(Newton):
                 found.kkt[row], gradients[row] = state.kkt[t], state.gradients[t]
 
 
-def _at_last(found: Solutions, gradients: Floats) -> WarmStart:
-    return WarmStart([math.inf], found.coefs[-1:].copy(), gradients[-1:].copy(), float(found.losses[-1]))
+def _at(found: Solutions, gradients: Floats, row: int = -1) -> WarmStart:
+    return WarmStart([math.inf], found.coefs[[row]], gradients[[row]], float(found.losses[row]))
