@@ -44,6 +44,17 @@ def test_wide_data_reaches_a_stationary_point(storage, penalty, family):
 
 
 @each_penalty
+@pytest.mark.parametrize(
+    "options", [{}, {"l1_ratio": 0.8, "intercept": False, "unpenalized": [5], "tol": 1e-8}]
+)
+def test_narrowed_sweeps_reach_a_stationary_point(penalty, options):
+    """The problem is too large for restarts. One column copies another, and one is constant."""
+    X, y, _ = problem(n=120, p=2200)
+    X[:, 7], X[:, 8] = X[:, 0], 1
+    certified_path(X, y, penalty=penalty, n_lambdas=25, weights=uneven_weights(120), **options)
+
+
+@each_penalty
 @pytest.mark.parametrize("size", [1, 3])
 def test_orthonormal_columns_follow_the_textbook_rule(penalty, size):
     rng, groups = np.random.default_rng(0), np.arange(12) // size

@@ -10,6 +10,7 @@ from shrinkpath.engine.design import Hessian
 from shrinkpath.engine.joint_sweeps import JointSweeper
 from shrinkpath.engine.kernels.active_set import Goal, descend
 from shrinkpath.engine.kernels.factor import Factor, empty_factor, grown
+from shrinkpath.engine.narrowing import NarrowingSweeper, can_narrow
 from shrinkpath.engine.objective import Objective
 from shrinkpath.engine.sweeping import Sweeper
 from shrinkpath.lazy import cached_property
@@ -80,7 +81,8 @@ class Quadratic:
 
     @cached_property
     def _sweeper(self) -> Sweeper:
-        return Sweeper(self.objective, self.hessian)
+        kind = NarrowingSweeper if can_narrow(self.objective, self.hessian) else Sweeper
+        return kind(self.objective, self.hessian)
 
     @cached_property
     def _joint_sweeper(self) -> JointSweeper:
