@@ -63,7 +63,7 @@ def solve(solver: PathSolver, lam: float) -> Point:
         return float(penalty.certify(lambdas, coefs, gradients, solver.rounding)[0])
 
     goal, first, best, afresh = MARGIN * solver.tol, 0.0, math.inf, certificate(coefs, gradients)
-    for count in range(1, most_steps + 1):
+    for count in range(1, 2 * most_steps + 1):
         checkpoint()
         step = _times_inverse(-gradient, history, scales)
         shift, pull = products.predict(step[None])[None], ridge * step
@@ -81,8 +81,8 @@ def solve(solver: PathSolver, lam: float) -> Point:
             if (afresh := certificate(coefs, gradients)) <= goal:
                 return Point(coefs, losses, gradients)
         first, best = first or kkt, min(best, max(kkt, goal))
-        if count >= _SETTLING and most_steps * math.log(first / best) < count * math.log(first / goal):
-            break
+        if count >= _SETTLING and most_steps * math.log(first / best) < count * math.log(best / goal):
+            break  # at this rate, the steps still to come would cost more than another route
         change, gradient = change[0] + length * pull, gradients[0] + ridge * coefs[0]
         if (curvature := step @ change) > 0:
             history.append((step, change, curvature))
