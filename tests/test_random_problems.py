@@ -20,3 +20,8 @@ def test_a_close_robust_fit_is_certified_at_the_limit_of_rounding():
 
 def test_many_classes_excuse_no_more_rounding_in_a_group_of_unlike_scales():
     assert check(6232) == "no optimum"
+
+
+@pytest.mark.parametrize("seed", [7807, 9857])
+def test_large_slopes_in_a_whitened_group_excuse_no_violation(seed):
+    assert check(seed) == "certified"

@@ -135,13 +135,13 @@ class PathSolver:
         curvature = self.curvature
         if loss.family.log_link and not loss.has_intercept:  # η = 0 may be far steeper than any solution
             curvature = min(curvature, loss.level_curvature())
-        self.rounding = rounding_terms(self.residual_scale, curvature, level)
-        if self.stated_penalty.is_concave and not loss.family.quadratic and not loss.family.robust:
-            # Slopes that run off must excuse nothing.
-            self.rounding = (self.rounding[0], 0.0, self.rounding[2])
-        if self.stated_penalty.column_groups is not None:
-            # An η is made of one class's slopes alone. Unlike scales in a group would magnify the difference.
-            self.rounding = (self.rounding[0], self.rounding[1] / loss.n_outputs, self.rounding[2])
+        constant, per_slope, cap = rounding_terms(self.residual_scale, curvature, level)
+        has_groups = self.stated_penalty.column_groups is not None  # whose near-copies magnify any excuse
+        if (has_groups or self.stated_penalty.is_concave) and not is_centered:
+            per_slope = 0.0  # slopes that run off leave little curvature, and must excuse nothing
+        elif has_groups:
+            per_slope /= loss.n_outputs  # an η is made of one response's slopes alone
+        self.rounding = constant, per_slope, cap
         self.penalty = self.stated_penalty.scaled(loss, self.residual_scale)
 
     def _fit_unpenalized(self, active: Indices) -> None:
