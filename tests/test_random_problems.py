@@ -1,5 +1,6 @@
 import pytest
 from random_problems import check
+from threadpoolctl import threadpool_limits
 
 
 @pytest.mark.parametrize("first", range(0, 400, 20))
@@ -25,3 +26,8 @@ def test_many_classes_excuse_no_more_rounding_in_a_group_of_unlike_scales():
 @pytest.mark.parametrize("seed", [7807, 9857])
 def test_large_slopes_in_a_whitened_group_excuse_no_violation(seed):
     assert check(seed) == "certified"
+
+
+def test_least_squares_on_columns_that_differ_by_single_precision_rounding():
+    with threadpool_limits(1):  # the order of the sums decides which way the rounding falls
+        assert check(9648) == "certified"

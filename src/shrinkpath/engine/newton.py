@@ -40,6 +40,7 @@ _SMOOTH_RIDGE = 0.75  # the fall in λ within which a parabola predicts a ridge 
 _DUAL_RATIO = 0.45  # the furthest that λ may fall among penalties that share a Jacobian
 _DIVERGENT_SHIFT = 0.3  # in η. A separated row moves by about 1, and at an optimum nothing moves
 _RUN_OFF = 100.0  # in η, at which a row's curvature is far below rounding
+_WARINESS = 100  # times a Gram matrix's usual error, for a second try at a factor
 _ONE_LOOP_PENALTIES, _ONE_LOOP_STEPS = 200, 12  # in a call, so that Ctrl-C is heard; and for each penalty
 
 
@@ -67,12 +68,14 @@ class Newton:
         self, lambdas: Floats, start: WarmStart, on_all: bool = False
     ) -> tuple[Solutions, Floats]:
         """Like `solve`, for all the penalties. With `on_all`, the gradients are on every coefficient."""
-        objective, last = self.objective, start.coefs[-1:]
-        model = last, start.gradients[-1:]
-        coefs = self._model_near(last[0]).minimize(lambdas, model, last, min(EXACT, objective.tol / 10))
-        losses, gradients = self.loss.evaluate_all(coefs) if on_all else self.loss.evaluate(coefs)
-        own = gradients.take(objective.working_set, axis=1) if on_all else gradients
-        return objective.certified(lambdas, coefs, losses, own, Route.FACTOR), gradients
+        quadratic = self._model_near(start.coefs[-1])
+        solved = self._solve_by_factor(quadratic, lambdas, start, on_all)
+        if solved[0].kkt.max() <= self.objective.tol:
+            return solved
+        # Rounding may have passed for the difference between two columns. A warier factor takes them for copies.
+        hessian = replace(quadratic.hessian, precision=_WARINESS * quadratic.hessian.precision)
+        again = self._solve_by_factor(Quadratic(self.objective, hessian), lambdas, start, on_all)
+        return again if again[0].kkt.max() <= self.objective.tol else solved
 
     def solve(self, lambdas: Floats, start: WarmStart) -> tuple[Solutions, Floats]:
         """The solutions at the first penalty and at as many more as suit one batch, and the gradients there."""
@@ -112,6 +115,17 @@ class Newton:
         moves = np.abs(step[K:])
         columns = found.working_set[K:][moves >= _DIVERGENT_SHIFT * moves.max(initial=0)] // K - 1
         return found._replace(separating=tuple(np.unique(columns).tolist()))
+
+    def _solve_by_factor(
+        self, quadratic: Quadratic | ClassBlocks, lambdas: Floats, start: WarmStart, on_all: bool
+    ) -> tuple[Solutions, Floats]:
+        objective, last = self.objective, start.coefs[-1:]
+        coefs = quadratic.minimize(
+            lambdas, (last, start.gradients[-1:]), last, min(EXACT, objective.tol / 10)
+        )
+        losses, gradients = self.loss.evaluate_all(coefs) if on_all else self.loss.evaluate(coefs)
+        own = gradients.take(objective.working_set, axis=1) if on_all else gradients
+        return objective.certified(lambdas, coefs, losses, own, Route.FACTOR), gradients
 
     def _route(self, lambdas: Floats) -> Route:
         if self.loss.plan.is_joint:
