@@ -18,7 +18,10 @@ TWISTS = ("unequal noise", "heavy tails", "0/1 columns", "noisy rare levels")
 DESIGNS = [
     Design(300, 60, n_real=20, size=0.25),
     Design(300, 60, n_real=12, size=0.3),
+    Design(300, 60, n_real=9),
     Design(300, 60, n_real=7),
+    Design(300, 60, n_real=0),
+    Design(1000, 300, n_real=100, size=0.15),
     Design(300, 60, 0.9, n_real=20, size=0.6),
     *(Design(300, 60, n_real=20, size=0.3, twist=twist) for twist in TWISTS),
     Design(320, 60, n_real=20, size=0.3, twist="clusters"),
@@ -36,7 +39,8 @@ DESIGNS = [
 
 def scores(is_selected, is_real):
     """The share of the discoveries that are false, and the share of the real sets that are discovered."""
-    return (is_selected & ~is_real).sum() / max(is_selected.sum(), 1), is_selected[is_real].mean()
+    n_true = (is_selected & is_real).sum()
+    return (is_selected.sum() - n_true) / max(is_selected.sum(), 1), n_true / max(is_real.sum(), 1)
 
 
 def with_knockpy(X, y, members, sampler, seed):
