@@ -20,6 +20,7 @@ from shrinkpath.packed.arrays import packed_dosages
 from shrinkpath.runtime import checkpoint, n_workers, parallel_map, spans
 
 _THREADED_READ, _THREADED_COPY = 1_500_000, 500_000  # cells beyond which threads pay
+_THREADED_MOMENTS = 3e7  # the same in cells times columns
 _TILE_CELLS = 2**18  # stay in cache
 _SHORTEST_TILE, _LONGEST_TILE = 2048, 8192  # rows: to spread Python's overhead, and to stay in cache
 _CHUNK_CELLS = 2**22  # that are centred at once for all the folds, or a twelfth of X if that is more
@@ -78,7 +79,8 @@ class DenseDesign(Design):
         width = self.n_columns + len(responses)
         responses = read_only(np.ascontiguousarray(responses if self._matrix.by_column else responses.T))
         # Each thread sums into its own matrices, unless those would rival X in size.
-        threads = n_workers() if n_parts == 1 or 8 * n_parts * width < self.n_rows else 1
+        is_lean = n_parts == 1 or 8 * n_parts * width < self.n_rows
+        threads = n_workers() if is_lean and self.n_cells * width > _THREADED_MOMENTS else 1
         run_length = max(2 * width, min(_SHORTEST_TILE, _TILE_CELLS // width))
         chunk = min(run_length * n_parts, max(run_length, self.n_rows // 12, _CHUNK_CELLS // width))
 

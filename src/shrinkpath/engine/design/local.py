@@ -129,7 +129,7 @@ class LocalColumns(Stackable):
 class LocalDesign(DenseDesign):
     def __init__(self, linear: Design, parts: Sequence[Interpolation], names: Any) -> None:
         """The first of `parts` is that of the linear columns."""
-        depths, widths = ([each[axis].shape[axis // 2] for each in parts] for axis in (0, 2))
+        depths, widths = _sizes(parts)
         self._linear, self.names = linear, names
         self.n_rows, self.n_columns = linear.n_rows, sum(widths) - 1
         self.n_cells = self.n_rows * self.n_columns
@@ -157,7 +157,7 @@ class LocalDesign(DenseDesign):
     def of(cls, linear: Design, added: Sequence[Interpolation], names: Any) -> "LocalDesign | None":
         """None if the rows would have too many shares."""
         parts = [_as_shares(linear), *added]
-        n_shares, n_columns = (sum(each[axis].shape[axis // 2] for each in parts) for axis in (0, 2))
+        n_shares, n_columns = map(sum, _sizes(parts))
         return cls(linear, parts, names) if _LEAST_SAVING * n_shares < n_columns else None
 
     @cached_property
@@ -217,6 +217,11 @@ class LocalDesign(DenseDesign):
                 table[slice(None) if own[0] else 0] -= centers[places]
                 groups.append(_Group(slots, table * inverses[places], places))
         return LocalColumns(self._places, self._shares, groups)
+
+
+def _sizes(parts: Sequence[Interpolation]) -> tuple[list[int], list[int]]:
+    """The number of shares in a row, and of columns, for each."""
+    return [len(places) for places, _, _ in parts], [table.shape[1] for _, _, table in parts]
 
 
 def _as_shares(linear: Design) -> Interpolation:
