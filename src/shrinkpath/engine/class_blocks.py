@@ -107,10 +107,8 @@ class ClassBlocks:
             mask[self._whole[:, 0]] for mask in (self.penalty.is_unbounded, self.penalty.l1_weights > 0)
         )
         self._has_ridge = self.penalty.ridge_weights[self._whole[:, 0]] > 0
-        self._smooth, self._lasso = (
-            self._whole[is_open & ~has_kink],
-            self._whole[is_open & has_kink & ~self._has_ridge],
-        )
+        self._smooth = self._whole[is_open & ~has_kink]
+        self._lasso = self._whole[is_open & has_kink & ~self._has_ridge]
         # An active set, its crowded columns, and their inverse.
         self._shifts: tuple[Mask, Indices, Floats] | None = None
 

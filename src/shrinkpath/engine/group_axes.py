@@ -80,10 +80,8 @@ def _largest_eigenvalues(
     vector, groups = np.random.default_rng(0).normal(0.5, 1, len(diagonal)), np.flatnonzero(is_wanted)
     lengths = penalty.norms(vector)
     for _ in range(_POWER_STEPS):
-        direction, vector = (
-            scales * vector / penalty.per_coef(np.maximum(lengths, 1e-300)),
-            np.zeros(len(vector)),
-        )
+        direction = scales * vector / penalty.per_coef(np.maximum(lengths, 1e-300))
+        vector = np.zeros(len(vector))
         sweeps.multiply_blocks(operator, penalty.terms, groups, direction, vector)
         vector *= scales
         lengths = penalty.norms(vector)

@@ -114,10 +114,8 @@ class GroupPenalty(ScaledPenalty):
             return self
         table, reach = self._table.copy(), self.terms.reach
         sizes = self.per_coef(np.sqrt(self.sums(coefs * self._metric_times(coefs))))
-        table[L1], table[BEND] = (
-            np.clip(reach * table[L1] - table[BEND] * sizes / (lam or 1), 0, table[L1]),
-            0,
-        )
+        table[L1] = np.clip(reach * table[L1] - table[BEND] * sizes / (lam or 1), 0, table[L1])
+        table[BEND] = 0
         return GroupPenalty(table, None if self._are_single else self._labels, 1.0, self._roots)
 
     @property

@@ -13,9 +13,7 @@ from shrinkpath.engine.active_steps import Product, conjugate_gradients
 from shrinkpath.engine.kernels.cholesky import backward, forward
 from shrinkpath.jit import kernel
 
-_GAIN = (
-    1e-2  # in the squared residual. The penalty's curvature changes over the step, so more would be wasted
-)
+_GAIN = 1e-2  # in the squared residual. More is wasted, as the penalty's curvature changes over the step
 _FLAT = 1e-14  # the least curvature that a matrix can resolve
 # A new factor is the cheaper way on after so many solves in one step, such a change of λ, or so many entrants.
 _MOST_SOLVES, _FURTHEST_RATIO, _MOST_ENTRANTS = 8, 2.0, 16

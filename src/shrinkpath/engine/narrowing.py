@@ -74,7 +74,9 @@ class NarrowingSweeper(Sweeper):
 
     def _hold(self, entries: Floats, n_active: int) -> bool:
         """Whether the matrix has room for the active coefficients and the next to enter, which it then holds."""
-        count = min(n_active + max(_LEAST_SPARES, int(_SPARE_SHARE * n_active)), np.count_nonzero(entries))
+        count = min(
+            n_active + max(_LEAST_SPARES, int(_SPARE_SHARE * n_active)), int(np.count_nonzero(entries))
+        )
         if not 0 < count <= len(self._gram):
             return False
         wanted, old = np.sort(np.argpartition(entries, -count)[-count:]), self._held

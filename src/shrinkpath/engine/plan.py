@@ -33,8 +33,8 @@ _CELLS_FOR_A_COLUMN = 200  # rare sparse columns are cheap, so they count by the
 # Rows² × coefficients, up to which pivots beat Newton steps however many rows are in the band.
 _QUICK_PIVOTS = 1e7
 # For each coefficient, and in the working set, beyond which they never do.
-_PIVOTED_ROWS, _PIVOTED_CELLS = (10, 2**23)
-_PIVOTED_FINENESS = 12
+_PIVOTED_ROWS, _PIVOTED_CELLS = 10, 2**23
+_PIVOTED_FINENESS = 12  # steps to each halving of λ, over which few enough columns enter to be guessed
 _EVENTFUL = 20  # pivots at one penalty, after which the gradients are too erratic to screen for several
 _FEW_COEFS = 64  # not worth screening
 _FEW_COLUMNS = 100  # for a Gram matrix whatever the rows, and for a stack
@@ -56,7 +56,7 @@ _JOINT_PATIENCE = 300  # joint sweeps
 _UNCACHED_CELLS = 2e7  # X is then read from memory, which takes as long as a whole batch's arithmetic
 _MANY_RESPONSES = 8  # which fill a SIMD product
 _DUAL_ROWS = 1000  # up to which inverting a matrix of the rows costs less than a batch's sweeps
-_RESTARTED_CELLS = 250_000
+_RESTARTED_CELLS = 250_000  # up to which nobody waits for further starts
 _JUMPING_ENTRANTS, _JUMPING_ENTRANTS_BY_ROW = 12, 6  # for each active coefficient, and for each row
 _COLUMNS_FOR_A_STEP, _MOST_QUASI_STEPS = 4, 125  # in Newton's Hessians, as dear as one quasi-Newton step
 _DIRECT_NEWTON_STEP = 2000  # active coefficients for which sweeps are finished by a linear solve
@@ -246,13 +246,8 @@ class Plan:
 
     def fineness(self) -> int:
         """Steps to each halving of λ, across a gap in the grid. Pivots cost the same, and screening guesses better."""
-        return (
-            _PIVOTED_FINENESS
-            if self.screens
-            and self.prefers_pivots(self.shape.n_rows, False)
-            and self.shape.n_columns > self.shape.n_rows
-            else 1
-        )
+        n, p, _ = self.shape
+        return _PIVOTED_FINENESS if self.screens and p > n and self.prefers_pivots(n, False) else 1
 
     def most_runs(self, n_coefs: int, lambdas: Any) -> int:
         """How many threads may each solve a run of the penalties, where the steps for one are too short to share."""
@@ -326,7 +321,7 @@ class Plan:
         return min(_JUMPING_ENTRANTS * n_active, _JUMPING_ENTRANTS_BY_ROW * self.shape.n_rows)
 
     def restarts(self) -> bool:
-        """Whether a concave penalty is also solved from other starts, which takes three times as long."""
+        """Whether a concave penalty is also solved from other starts, which takes several times as long."""
         return self.shape.n_rows * self.shape.n_columns <= _RESTARTED_CELLS
 
     def starts_cold(self) -> bool:
@@ -359,9 +354,8 @@ class Plan:
     def prefers_components(self, n_penalized: int) -> bool:
         """For any other ridge: whether its principal components are so few that finding them pays."""
         n, _, cells = self.shape
-        return n_penalized > max(1.5 * n, _FEW_COLUMNS) and n * n <= min(
-            _LARGEST_ROW_GRAM, max(20 * cells, 10**5)
-        )
+        is_affordable = n * n <= min(_LARGEST_ROW_GRAM, max(20 * cells, 10**5))
+        return is_affordable and n_penalized > max(1.5 * n, _FEW_COLUMNS)
 
     def record(self, route: Route, n_penalties: int, n_coefs: int) -> None:
         """Note that some penalties were solved on a working set of this size."""

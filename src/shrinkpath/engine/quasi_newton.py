@@ -66,8 +66,10 @@ def solve(solver: PathSolver, lam: float) -> Point:
     for count in range(1, 2 * most_steps + 1):
         checkpoint()
         step = _times_inverse(-gradient, history, scales)
-        shift, pull = products.predict(step[None])[None], ridge * step
-        found = _line_minimum(likelihood, eta, shift, step @ gradient, pull @ coefs[0], pull @ step)
+        shift, bend = products.predict(step[None])[None], ridge * step
+        found = _line_minimum(
+            likelihood, eta, shift, step @ gradient, np.vdot(bend, coefs), np.vdot(bend, step)
+        )
         if found is None:
             break
         length, new_residuals = found
@@ -83,7 +85,7 @@ def solve(solver: PathSolver, lam: float) -> Point:
         first, best = first or kkt, min(best, max(kkt, goal))
         if count >= _SETTLING and most_steps * math.log(first / best) < count * math.log(best / goal):
             break  # at this rate, the steps still to come would cost more than another route
-        change, gradient = change[0] + length * pull, gradients[0] + ridge * coefs[0]
+        change, gradient = change[0] + length * bend, gradients[0] + ridge * coefs[0]
         if (curvature := step @ change) > 0:
             history.append((step, change, curvature))
     return Point(coefs, *loss.evaluate_whole(coefs))

@@ -59,9 +59,7 @@ class ResponseSweeper:
     def _weights(self, problem: Subproblem) -> Floats:
         penalty, lam, firsts = self.penalty, problem.lam, slice(None, None, self.n_responses)
         units, yardsticks = penalty.units[firsts], penalty.yardsticks(lam, firsts)
-        curvatures, thresholds = (
-            problem.curvatures[firsts] * units**2,
-            lam * penalty.l1_weights[firsts] * units,
-        )
+        curvatures = problem.curvatures[firsts] * units**2
+        thresholds = lam * penalty.l1_weights[firsts] * units
         allowed = np.maximum(problem.accuracy * yardsticks, max(problem.noise, 1e-300)) * units
         return np.column_stack([curvatures, thresholds, lam * penalty.ridge_weights[firsts], allowed])

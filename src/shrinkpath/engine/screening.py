@@ -20,7 +20,7 @@ _NEAR_WITH_MATRIX, _NEAR_WITHOUT = 0.93, 0.85
 _NEAR_FOR_DRAFT, _NEAR_AFTER_DRAFT = 1.15, 0.96
 _NEAR_WITH_RESPONSES = 0.995  # the norm of many gradients moves steadily, and most columns come quite near
 _NEAR_WITH_JUMPS = 0.5  # after a jump of a concave penalty's path, a gradient from far below may be there
-_MOST_OF_ALL = 0.5
+_MOST_OF_ALL = 0.5  # of overlapping groups. Once so many are wanted, the rest soon will be
 _FURTHEST_AHEAD = 10  # times the last step of λ, that a gradient is carried on
 _PRIORITY = 1e6  # puts the groups that failed a check ahead of all that are merely near
 _TINY, _HUGE = 1e-300, 1e300  # stand in for λ = 0 and λ = ∞ in ratios
@@ -82,10 +82,8 @@ class Screen:
 
     def review(self, lambdas: Floats, gradients: Floats) -> None:
         """Learn from the gradients at rough drafts what their working set lacks."""
-        self._violations, self._is_stuck = (
-            np.maximum.reduce(list(map(self._ratios, gradients, lambdas))),
-            False,
-        )
+        self._violations = np.maximum.reduce(list(map(self._ratios, gradients, lambdas)))
+        self._is_stuck = False
 
     def check(self, found: Solutions, gradients: Floats, rounding: Rounding, limit: float) -> Solutions:
         """The solutions before the first at which a group outside the working set has a certificate over `limit`."""

@@ -47,10 +47,12 @@ class Sweeper:
         self._is_crawling = False  # whether sweeps alone did not finish the last penalty
         form, image_size = hessian.form, hessian.image_size
         self._overlaps = objective.loss.plan.groups_overlap and hessian.gram is not None
-        self._gram: Any = hessian.gram
-        if self._overlaps and hessian.is_approximate:  # it is read so often that half the bytes pay
-            self._gram = self._gram.astype(np.float32)
+        self._gram: Any = None
         if hessian.gram is not None:
+            is_rough = (
+                self._overlaps and hessian.is_approximate
+            )  # it is read so often that half the bytes pay
+            self._gram = hessian.gram.astype(np.float32) if is_rough else hessian.gram
             form, image_size = sweeps.GramForm(self._gram, hessian.copies), len(self._everything)
         elif self._suits_compact_form():
             image_size += -image_size % _SINGLES_IN_LINE
@@ -231,8 +233,8 @@ class Sweeper:
             except np.linalg.LinAlgError:  # rounding, or a concave penalty, has left it indefinite
                 self._overlaps = False
         else:
-            matrix = self._system(active, smooth, 4 * self.hessian.precision, float)
-            step[active] = np.linalg.solve(matrix, descent[active])
+            system = self._system(active, smooth, 4 * self.hessian.precision, float)
+            step[active] = np.linalg.solve(system, descent[active])
         return line_search(penalty, self._times, problem.lam, coefs, gradient, step)
 
     def _system(self, active: Indices, smooth: Derivatives, damping: float, dtype: Any) -> Floats:

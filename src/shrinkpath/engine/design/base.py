@@ -10,7 +10,7 @@ import numpy as np
 from shrinkpath.arrays import EPS, Floats, Indices, Mask, Matrix, require_finite
 from shrinkpath.engine.design.moments import Moments
 from shrinkpath.engine.design.scaling import Scaling
-from shrinkpath.engine.kernels.screening import to_unit_scale
+from shrinkpath.engine.kernels.centering import to_unit_scale
 from shrinkpath.engine.plan import Shape
 from shrinkpath.errors import InputError
 from shrinkpath.notes import Columns as Named

@@ -51,14 +51,10 @@ class ClassHessian:
         spread.reshape(-1)[self._sources] = direction / size
 
         def on_panels(span: tuple[int, int]) -> np.ndarray:
-            pairs, eta = (
-                aligned(PANEL, 2 * height, dtype=dtype),
-                aligned_zeros(height + 1, PANEL, dtype=dtype),
-            )
-            work, out = (
-                (pairs, eta, np.arange(height) * PANEL),
-                aligned_zeros(height, self._width, dtype=dtype),
-            )
+            pairs = aligned(PANEL, 2 * height, dtype=dtype)
+            eta = aligned_zeros(height + 1, PANEL, dtype=dtype)
+            work = pairs, eta, np.arange(height) * PANEL
+            out = aligned_zeros(height, self._width, dtype=dtype)
             add_class_products(self._by_row, self._offsets, span, self._curvature, spread, work, out)
             return out
 

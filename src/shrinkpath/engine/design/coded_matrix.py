@@ -58,11 +58,9 @@ class CodedMatrix:
         self, out: np.ndarray, slots: Indices, columns: Indices, transform: Floats, factors: Floats
     ) -> None:
         """out[slots] = the transformed columns, times a factor for each row."""
-        is_variant, places, (centers, inverses) = (
-            self.is_variant[columns],
-            self._places[columns],
-            transform[:, columns, None],
-        )
+        is_variant = self.is_variant[columns]
+        places = self._places[columns]
+        centers, inverses = transform[:, columns, None]
         if not is_variant.all():
             others = self.packed.covariates.T[places[~is_variant]]
             out[slots[~is_variant]] = (others - centers[~is_variant]) * inverses[~is_variant] * factors
@@ -100,25 +98,19 @@ def _dots(packed: PackedMatrix, vectors: Floats, out: Floats, places: Indices) -
     is_sparse = not packed.is_run and _FEW_SAMPLES * n_rows <= PER_BYTE * (end - first)
     rows = np.arange(n_rows) if is_sparse else packed.samples - PER_BYTE * first
     length = (rows.max() // 32 + 1) * 32  # in whole words
-    groups, totals = (
-        aligned_zeros(-(-len(vectors) // products.WIDTH), length, products.WIDTH),
-        vectors.sum(axis=1),
-    )
+    groups = aligned_zeros(-(-len(vectors) // products.WIDTH), length, products.WIDTH)
+    totals = vectors.sum(axis=1)
     for place, vector in enumerate(vectors):
         groups[place // products.WIDTH, :, place % products.WIDTH] = np.bincount(rows, vector, length)
 
     def fill(span: tuple[int, int]) -> None:
         part = packed.on_variants(slice(*span))
         part, count = sums.as_run(part) if is_sparse else part, span[1] - span[0]
-        found, words = (
-            aligned_zeros(2, len(groups), count, products.WIDTH),
-            np.zeros(coded_products.BLOCK_WORDS, np.uint64),
-        )
+        found = aligned_zeros(2, len(groups), count, products.WIDTH)
+        words = np.zeros(coded_products.BLOCK_WORDS, np.uint64)
         # Rows that are an odd number of cache lines long do not share sets of the cache.
-        block, tables = (
-            np.empty((len(words), count // 16 * 16 + 24), np.uint64),
-            aligned(8 * coded_products.TABLE_ROWS, products.WIDTH),
-        )
+        block = np.empty((len(words), count // 16 * 16 + 24), np.uint64)
+        tables = aligned(8 * coded_products.TABLE_ROWS, products.WIDTH)
         work = block, (words.view(np.uint8), words), np.empty(count + 1, np.intp), tables, np.arange(3.0)
         coded_products.coded_dots(part.codes, part.variants, part.byte_span[0], groups, work, found)
         dosed, missed = found.transpose(0, 1, 3, 2).reshape(2, -1, count)[:, : len(vectors)]
@@ -138,10 +130,8 @@ def _combinations(packed: PackedMatrix, vectors: Floats) -> Floats:
     totals = aligned_zeros(n_runs, -(-q // 8) * 8, PER_BYTE * _COMBINED_RUN)
 
     def fill(span: tuple[int, int]) -> None:
-        stage, layout = (
-            aligned_zeros(_COMBINED_LINES, totals.shape[2]),
-            (packed.byte_span[0] + span[0] * _COMBINED_RUN, _COMBINED_RUN),
-        )
+        stage = aligned_zeros(_COMBINED_LINES, totals.shape[2])
+        layout = packed.byte_span[0] + span[0] * _COMBINED_RUN, _COMBINED_RUN
         for start in range(0, count, _LINES_AT_ONCE):
             checkpoint()
             own = slice(start, start + _LINES_AT_ONCE)

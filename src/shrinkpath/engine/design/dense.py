@@ -66,10 +66,9 @@ class DenseDesign(Design):
             parallel_map(lambda span, sums=sums: add_up(self._matrix.cells, span, weights, sums), shares)  # type: ignore[misc]
             with np.errstate(over="ignore", invalid="ignore"):
                 means, variances = sums[0] + sums[1], np.maximum(sums[2] - sums[1] ** 2, 0)
-                if not (
-                    sums[2] > _FAR * variances
-                ).any():  # else the origin was an outlier, and digits were lost
-                    break
+                is_imprecise = sums[2] > _FAR * variances  # the origin was an outlier
+            if not is_imprecise.any():
+                break
         self.require_usable(means, variances)
         return means, variances
 

@@ -19,7 +19,7 @@ _BLAS_DELAY = 1e-9  # seconds that BLAS is slower, for each cell
 _PREDICTED_RUN = 8192  # rows whose predictions stay in cache while the columns go by
 _CONVERTED_CELLS = 2**17  # of another type, that are made float64 at a time
 # A copy of some columns may take so much, or this part of X as float64.
-_COPIED_BYTES, _COPIED_SHARE = (2**25, 12)
+_COPIED_BYTES, _COPIED_SHARE = 2**25, 12
 
 Fill: TypeAlias = Callable[[tuple[int, int]], None]  # works out a range of a product's outputs
 

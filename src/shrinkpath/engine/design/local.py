@@ -22,9 +22,8 @@ from shrinkpath.engine.kernels.products import WIDTH
 from shrinkpath.lazy import cached_property
 from shrinkpath.runtime import checkpoint, spans
 
-Interpolation = tuple[
-    Indices, Floats, Floats
-]  # (k, n) rows of a table, (k, n) shares that sum to 1, the table
+# (k, n) rows of a table, (k, n) shares that sum to 1, and the table.
+Interpolation = tuple[Indices, Floats, Floats]
 
 _LEAST_CELLS = 2**21  # of the dense columns, below which they are as quick
 _LEAST_SAVING = 5  # dense columns for each share, since a scattered value costs that much more
@@ -61,11 +60,9 @@ class LocalColumns(Stackable):
 
     def predict(self, coefs: Floats) -> Floats:
         n_rows = len(self._rows.shares)
-        eta, tabled, side_by_side = (
-            np.empty((len(coefs), n_rows)),
-            aligned(self._depth, WIDTH),
-            aligned(n_rows, WIDTH),
-        )
+        eta = np.empty((len(coefs), n_rows))
+        tabled = aligned(self._depth, WIDTH)
+        side_by_side = aligned(n_rows, WIDTH)
         for start in range(0, len(coefs), WIDTH):
             some, tabled[:] = coefs[start : start + WIDTH].T, 0
             for group, span in zip(self._groups, self._spans):
@@ -177,7 +174,7 @@ class LocalDesign(DenseDesign):
             own = _Group(slots, np.eye(len(table)), np.arange(len(table)))
             gram = LocalColumns(self._places, self._shares, [own]).weighted_gram(weights)
             means = gram.sum(axis=0) @ table
-            variances = np.vecdot(gram @ (table - means), table - means, axis=0)
+            variances = (gram @ (table - means) * (table - means)).sum(axis=0)
             moments.append((means, np.where(variances > _FLAT * means**2, variances, 0)))
         means, variances = map(np.concatenate, zip(*moments))
         return means, variances

@@ -80,11 +80,9 @@ def _coded(indicators: list[Indices], n_rows: int) -> tuple[Floats, np.ndarray] 
         renamed, added = np.arange(len(counts)), table[:, parted]
         renamed[parted], added[j] = len(counts) + np.arange(len(parted)), 1
         counts[parted] -= marked[parted]
-        codes[rows], table, counts = (
-            renamed[own],
-            np.hstack([table, added]),
-            np.append(counts, marked[parted]),
-        )
+        codes[rows] = renamed[own]
+        table = np.hstack([table, added])
+        counts = np.append(counts, marked[parted])
     return np.vstack([table, np.ones(len(counts))]), codes.astype(np.min_scalar_type(len(counts)))
 
 
@@ -92,27 +90,21 @@ class _PatternMatrix:
     """A range of the rows, in the columns at some `places`. The column of ones is one more indicator."""
 
     def __init__(self, patterns: Patterns, places: Indices, span: tuple[int, int]) -> None:
-        self.patterns, self.places, self.n_columns, (self.start, self.stop) = (
-            patterns,
-            places,
-            len(places),
-            span,
-        )
+        self.patterns = patterns
+        self.places = places
+        self.n_columns = len(places)
+        self.start, self.stop = span
         first, last = patterns.bounds.searchsorted([self.start, self.stop - 1], "right") - 1
-        self._table, self._bounds = (
-            patterns.table[:, first : last + 1].copy(),
-            patterns.bounds[first : last + 2].clip(*span),
-        )
+        self._table = patterns.table[:, first : last + 1].copy()
+        self._bounds = patterns.bounds[first : last + 2].clip(*span)
 
     def rows(self, span: tuple[int, int]) -> "_PatternMatrix":
         return _PatternMatrix(self.patterns, self.places, (self.start + span[0], self.start + span[1]))
 
     def predict(self, intercepts: Floats, slopes: Floats) -> Floats:
         width, table = len(self.patterns.numbers), self._table
-        spread, eta = (
-            np.zeros((len(slopes), width + len(table))),
-            aligned(len(slopes), self.stop - self.start),
-        )
+        spread = np.zeros((len(slopes), width + len(table)))
+        eta = aligned(len(slopes), self.stop - self.start)
         spread[:, self.places], spread[:, -1] = slopes, intercepts
         kernels.predict(self.patterns.numbers, self._bounds, spread, spread[:, width:] @ table, eta)
         return eta

@@ -68,7 +68,7 @@ def times(matrix: Matrix, vectors: Floats, margin: int = 0) -> Floats:
 
 def _even_triangles(by_row: Matrix, count: int) -> list[tuple[int, int]]:
     """Spans of a lower Gram matrix's rows. Each row costs its column's values times those of all earlier columns."""
-    sample = np.sort(by_row.indices[:: 1 + by_row.nnz // _SAMPLED_CELLS]) if count > 1 else []
+    sample: Any = np.sort(by_row.indices[:: 1 + by_row.nnz // _SAMPLED_CELLS]) if count > 1 else []
     edges = [int(sample[int(len(sample) * (part / count) ** 0.5)]) for part in range(1, count)]
     return list(pairwise([0, *edges, by_row.shape[1]]))
 
@@ -95,11 +95,9 @@ class SparseColumns(Columns):
         for start, stop in spans:
             tile, cells = sps.csr_array((stop - start, len(self.shifts))), slice(starts[start], starts[stop])
             # Set afterwards, since SciPy would copy views that are a small part of their array.
-            tile.data, tile.indices, tile.indptr = (
-                values[cells],
-                indices[cells],
-                starts[start : stop + 1] - starts[start],
-            )
+            tile.data = values[cells]
+            tile.indices = indices[cells]
+            tile.indptr = starts[start : stop + 1] - starts[start]
             tiles.append(SparseColumns(tile, self.shifts))
         return list(tiles)
 

@@ -125,3 +125,12 @@ def scale_by_row(
             center, inverse = scaling[0, j], scaling[1, j]
             for i in each(stop - start):
                 target[i] = _minus(source[i, j], center) * inverse * own[i]
+
+
+@vector_kernel
+def to_unit_scale(products: Floats, centers: Floats, inverses: Floats) -> None:
+    """Each row holds a vector's sum, and then its products with the columns as they are stored."""
+    for row in range(len(products)):
+        total, own = products[row, 0], products[row][1:]
+        for j in each(len(own)):
+            own[j] = (own[j] - total * centers[j]) * inverses[j]

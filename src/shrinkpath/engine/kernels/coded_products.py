@@ -56,10 +56,8 @@ def _add_missing(
             missing = words[j]
             sample = first + count_bits(~missing & (missing - _ONE)) // 2
             for group in range(len(vectors)):
-                at, values = (
-                    WIDTH * (group * sums.shape[1] + j),
-                    lanes.load(vectors, WIDTH * (group * vectors.shape[1] + sample)),
-                )
+                at = WIDTH * (group * sums.shape[1] + j)
+                values = lanes.load(vectors, WIDTH * (group * vectors.shape[1] + sample))
                 lanes.store(sums, at, lanes.add_scaled(numbers, 1, values, lanes.load(sums, at)))
             words[j], gapped[count] = missing & (missing - _ONE), j
             count += words[j] != 0
@@ -94,10 +92,8 @@ def _fill_tables(vectors: Floats, numbers: Floats, tables: Floats) -> None:
             for d2 in range(3):
                 s2 = lanes.add_scaled(numbers, d2, v2, s3)
                 for d1 in range(3):
-                    s1, row = (
-                        lanes.add_scaled(numbers, d1, v1, s2),
-                        64 * _code(d3) + 16 * _code(d2) + 4 * _code(d1),
-                    )
+                    s1 = lanes.add_scaled(numbers, d1, v1, s2)
+                    row = 64 * _code(d3) + 16 * _code(d2) + 4 * _code(d1)
                     for d0 in range(3):
                         lanes.store(
                             tables,

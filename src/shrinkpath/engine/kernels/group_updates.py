@@ -48,24 +48,28 @@ def update_single(terms: Groups, c: int, gradient: float, coef: float, curvature
     coefficient takes the lower minimum; or the one that it can slide to, if the further one is out of bounds.
     """
     table, target = terms.table, curvature * coef - gradient
-    level, bend, pull = lam * table[L1, c], table[BEND, c], abs(target)
+    level, bend, magnitude = lam * table[L1, c], table[BEND, c], abs(target)
     curvature += ridge(table, c, lam)
-    past_knee = bend * (pull - level) > curvature * (terms.reach - 1) * level
-    is_flat = bend * pull >= curvature * terms.reach * level
+    past_knee = bend * (magnitude - level) > curvature * (terms.reach - 1) * level
+    is_flat = bend * magnitude >= curvature * terms.reach * level
     if is_flat and not past_knee:
-        far, soft = math.copysign(pull / curvature, target), max(pull - level, 0.0)
+        far, soft = math.copysign(magnitude / curvature, target), max(magnitude - level, 0.0)
         if clip(far, table, c) == far:
-            is_lower = bend * (pull * pull - soft * soft) > curvature * (2 * terms.reach - 1) * level * level
+            is_lower = (
+                bend * (magnitude * magnitude - soft * soft)
+                > curvature * (2 * terms.reach - 1) * level * level
+            )
             is_flat = is_lower and (coef != 0 or soft > 0)
         else:
             is_flat = (
-                max(coef * math.copysign(1.0, target), 0.0) * (bend - curvature) > terms.reach * level - pull
+                max(coef * math.copysign(1.0, target), 0.0) * (bend - curvature)
+                > terms.reach * level - magnitude
             )
         past_knee = is_flat
     if not past_knee:
-        size = max(pull - level, 0.0) / curvature
+        size = max(magnitude - level, 0.0) / curvature
     else:
-        size = pull / curvature if is_flat else (pull - terms.reach * level) / (curvature - bend)
+        size = magnitude / curvature if is_flat else (magnitude - terms.reach * level) / (curvature - bend)
     return clip(math.copysign(size, target), table, c) + 0.0
 
 

@@ -100,9 +100,8 @@ def rise(terms: Groups, start: Floats, end: Floats, lam: float) -> tuple[float, 
         for c in range(len(start)):
             if start[c] != 0 or end[c] != 0:
                 before, after, half_ridge = abs(start[c]), abs(end[c]), table[L2, c] / 2
-                change += _growth(terms, c, before, after, lam) + half_ridge * (after + before) * (
-                    after - before
-                )
+                change += _growth(terms, c, before, after, lam)
+                change += half_ridge * (after + before) * (after - before)
                 value += _growth(terms, c, 0.0, before, lam) + half_ridge * before * before
         return change, value
     for g in range(len(terms.starts) - 1):
@@ -141,9 +140,9 @@ def _imbalance(terms: Groups, g: int, gradient: Floats, coefs: Floats, rate: flo
 def _violation(terms: Groups, g: int, gradient: Floats, coefs: Floats, lam: float) -> float:
     """The distance of minus the gradient from the penalty's subdifferential."""
     c, size = terms.order[terms.starts[g]], norm(terms, g, coefs) if is_nonzero(terms, g, coefs) else 0.0
-    pull = slope(terms, c, size, lam)
-    length = _imbalance(terms, g, gradient, coefs, pull / size if size > 0 else 0.0, lam)
-    return length if size > 0 else max(length - pull, 0.0)
+    steepness = slope(terms, c, size, lam)
+    length = _imbalance(terms, g, gradient, coefs, steepness / size if size > 0 else 0.0, lam)
+    return length if size > 0 else max(length - steepness, 0.0)
 
 
 def certificate(terms: Groups, gradient: Floats, coefs: Floats, lam: float, noise: float) -> float:
@@ -162,10 +161,10 @@ def derivatives(terms: Groups, coefs: Floats, lam: float, is_active: Mask, out: 
     for g in range(len(terms.starts) - 1):
         places, root, size = members(terms, g), terms.root_starts[g], norm(terms, g, coefs)
         first, count = places[0], len(places)
-        level, pull = lam * table[L1, first], slope(terms, first, size, lam)
-        rate = pull / size if size > 0 else 0.0
+        level, steepness = lam * table[L1, first], slope(terms, first, size, lam)
+        rate = steepness / size if size > 0 else 0.0
         across = rate if count > 1 else 0.0  # a norm curves across its direction, and P bends along it
-        along = math.sqrt(across + table[BEND, first] * (0 < pull < level)) / size if size > 0 else 0.0
+        along = math.sqrt(across + table[BEND, first] * (0 < steepness < level)) / size if size > 0 else 0.0
         for c in places:  # RᵀR·u and the diagonal of RᵀR
             square = table[UNIT, c] * table[UNIT, c] if root < 0 else 0.0
             out[2, c], out[1, c] = square * coefs[c], square

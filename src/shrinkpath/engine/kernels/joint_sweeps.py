@@ -19,9 +19,8 @@ BLOCK = 32  # coefficients
 _RUN = 12  # blocks whose moves stay in cache
 _VISITS = 2  # to a block on each way through. The second is nearly free, and settles correlated neighbours
 _MOMENTUM_DELAY = 8  # Nesterov's momentum after t sweeps is t / (t + this)
-_OVERRELAXATION = (
-    0.8  # of that, on the last sweep's own change, as in Kim and Fessler's optimized gradient method
-)
+# Of that, on the last sweep's own change, as in Kim and Fessler's optimized gradient method.
+_OVERRELAXATION = 0.8
 _RESOLUTION = 1e-5  # of the first violation: what single precision can reduce it to
 TAKEN, FINISHED, IS_SOLVED = 0, 8, 16  # counters, a cache line apart
 
@@ -69,10 +68,8 @@ def _add_run(
     for row in range(span[0], span[1], lanes.TILE_ROWS):
         left, ahead = (gram, start, offsets, row), (gram, start + step, offsets, row)
         for lane in range(0, width, lanes.REGISTER_BYTES // 2):
-            tile, right = (
-                (sums, width * (row - span[0]) + lane, width),
-                (moves, N_LANES * start + lane, width),
-            )
+            tile = sums, width * (row - span[0]) + lane, width
+            right = moves, N_LANES * start + lane, width
             lanes.add_paired_tile(tile, left, right, (count + 1) // 2, ahead)
 
 

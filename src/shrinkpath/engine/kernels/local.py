@@ -15,8 +15,8 @@ class Rows(NamedTuple):
 
     places: Any
     shares: Floats
-    slots: Indices
-    firsts: Indices
+    slots: Any
+    firsts: Any
 
 
 @always_compiled

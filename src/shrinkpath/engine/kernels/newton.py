@@ -81,10 +81,8 @@ def accept(
             step[c], secant[c] = trial[c] - coefs[c], new_gradient[c] - gradient[c]
             length += summed(abs(step[c]))
             trapezoid += summed(step[c] * (gradient[c] + new_gradient[c])) / 2
-        is_short, (penalty_rise, penalty) = (
-            is_quadratic or length < _SHORT_STEP,
-            rise(coefs, trial, terms, lam),
-        )
+        is_short = is_quadratic or length < _SHORT_STEP
+        penalty_rise, penalty = rise(coefs, trial, terms, lam)
         change = (trapezoid if is_short else new_loss - losses[row]) + lam * penalty_rise
         unresolved = 1e3 * EPS * (lam * penalty + (0 if is_short else abs(losses[row])))
         unresolved += noise_at(coefs, rounding) * min(length, 1 + math.sqrt(dot(coefs, coefs, size)))

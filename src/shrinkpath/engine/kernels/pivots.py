@@ -90,13 +90,11 @@ def _aim(track: Track) -> bool:
 def _rate_events(track: Track) -> None:
     """For each row and coefficient, one over the share of the step at which its event would come."""
     _, by_row, by_coef, _, order, counts, _, _ = track
-    errors, below, above, shift, rates = (
-        by_row[ERROR],
-        by_row[BELOW],
-        by_row[ABOVE],
-        by_row[_SHIFT],
-        by_row[_ROW_RATE],
-    )
+    errors = by_row[ERROR]
+    below = by_row[BELOW]
+    above = by_row[ABOVE]
+    shift = by_row[_SHIFT]
+    rates = by_row[_ROW_RATE]
     for i in each(len(errors)):
         room = select(shift[i] > 0, errors[i] - below[i], above[i] - errors[i])
         rates[i] = abs(shift[i]) / select(room > _TINY, room, _TINY)
@@ -145,11 +143,11 @@ def _cross(track: Track, i: int) -> None:
 def _is_spare_copy(track: Track, c: int) -> bool:
     """Whether it would only share a slope with an active column that is no dearer. Copies have the same gradient."""
     columns, _, by_coef, _, order, counts, _, _ = track
-    own, n, pull = columns[c], columns.shape[1], abs(by_coef[GRADIENT, c])
+    own, n, size = columns[c], columns.shape[1], abs(by_coef[GRADIENT, c])
     for a in range(counts[0] if by_coef[RIDGE_TERM, c] == 0 else 0):
         other = order[a]
         if (
-            abs(abs(by_coef[GRADIENT, other]) - pull) <= _SAME * pull
+            abs(abs(by_coef[GRADIENT, other]) - size) <= _SAME * size
             and by_coef[L1_TERM, other] <= by_coef[L1_TERM, c]
         ):
             lengths = dot(own, own, n) * dot(columns[other], columns[other], n)
@@ -161,13 +159,11 @@ def _is_spare_copy(track: Track, c: int) -> bool:
 @inner
 def _enter(track: Track, c: int) -> None:
     columns, by_row, by_coef, inverse, order, counts, _, least = track
-    size, n, column, products, solved = (
-        counts[0],
-        columns.shape[1],
-        columns[c],
-        by_coef[_SIDE],
-        by_coef[_SOLVED],
-    )
+    size = counts[0]
+    n = columns.shape[1]
+    column = columns[c]
+    products = by_coef[_SIDE]
+    solved = by_coef[_SOLVED]
     weighted, curvatures = by_row[_WEIGHTED], by_row[CURVATURE]
     for i in each(n):
         weighted[i] = curvatures[i] * column[i]

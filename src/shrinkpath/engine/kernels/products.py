@@ -25,12 +25,10 @@ SPARE_LINES = 16  # offsets past the last, for a whole tile and the one that is 
 def _eight(rows: Floats, first: int, start: int) -> tuple[Floats, ...]:
     """Rows from `first`, the last standing in for any that are lacking."""
     last, own = len(rows) - 1 - first, rows[first:]
-    a, b, c, d = (
-        own[0][start:],
-        own[min(1, last)][start:],
-        own[min(2, last)][start:],
-        own[min(3, last)][start:],
-    )
+    a = own[0][start:]
+    b = own[min(1, last)][start:]
+    c = own[min(2, last)][start:]
+    d = own[min(3, last)][start:]
     return (
         a,
         b,
@@ -166,10 +164,8 @@ def dense_combinations(
                     )
         for v in range(len(out)):
             for panel in range(n_panels):
-                source, place = (
-                    (panel * height + v) * width,
-                    v * out.shape[1] + first + min(strip + panel * width, last),
-                )
+                source = (panel * height + v) * width
+                place = v * out.shape[1] + first + min(strip + panel * width, last)
                 for lane in range(0, width, WIDTH):
                     lanes.store(out, place + lane, lanes.load(sums, source + lane))
 

@@ -26,14 +26,12 @@ def sweep_rows(
     count, worst = changes.shape[1], 0.0
     for j in range(len(changes)):
         curvature, threshold, ridge, allowed = weights[j, 0], weights[j, 1], weights[j, 2], weights[j, 3]
-        center, gradient, move, change, new, links = (
-            model[0][j],
-            model[1][j],
-            moves[j],
-            changes[j],
-            slopes[j],
-            gram[j],
-        )
+        center = model[0][j]
+        gradient = model[1][j]
+        move = moves[j]
+        change = changes[j]
+        new = slopes[j]
+        links = gram[j]
         for i in range(0, j - 3, 4):
             steps = changes[i], changes[i + 1], changes[i + 2], changes[i + 3]
             add_4((links[i], links[i + 1], links[i + 2], links[i + 3]), steps, change, count)

@@ -232,9 +232,8 @@ def _list_singles(
     count = 0
     for c in range(len(coefs)):
         visits[count] = c
-        count += (coefs[c] != 0 or not only_active) and problem.curvatures[c] + ridge(
-            table, c, problem.lam
-        ) > 0
+        is_wanted = coefs[c] != 0 or not only_active
+        count += is_wanted and problem.curvatures[c] + ridge(table, c, problem.lam) > 0
     return count
 
 

@@ -214,10 +214,8 @@ class RowLoss(Loss):
         tiles = []
         for span in spans(self.design.n_rows, count):
             rows = slice(*span) if order is None else order[slice(*span)]
-            weights, offset = (
-                self.sample.weights[rows],
-                None if self._offset is None else self._offset[:, rows],
-            )
+            weights = self.sample.weights[rows]
+            offset = None if self._offset is None else self._offset[:, rows]
             tiles.append(_Tile(self.family.bind(self._values[rows], weights), rows, weights, offset))
         return tiles
 
