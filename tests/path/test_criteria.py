@@ -162,3 +162,12 @@ def test_a_path_on_a_large_matrix_has_criteria():
     X = rng.integers(3, size=(100, 2**24 // 99), dtype=np.int8)
     path = sp.fit_path(X, 2.0 * X[:, 7] + rng.standard_normal(100), l1_ratio=0.9, lambdas=[2, 0.8])
     assert path.at("ebic").selected == ["x7"]
+
+
+def test_a_pickled_path_finds_its_pairs_again_for_the_criteria():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 3))
+    y = X[:, 0] + 2 * X[:, 0] * X[:, 1] + 0.3 * rng.standard_normal(60)
+    path = sp.fit_path(X, y, interactions=1, n_lambdas=5)
+    assert len(path.feature_names) > 3
+    assert_allclose(pickle.loads(pickle.dumps(path)).criteria(X, y).to_numpy(), path.criteria().to_numpy())

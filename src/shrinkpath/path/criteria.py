@@ -14,6 +14,7 @@ from shrinkpath.families import Huber
 from shrinkpath.notes import Note
 from shrinkpath.path.fit import Fit
 from shrinkpath.path.freedom import Smoothing
+from shrinkpath.path.pair_search import with_sought_pairs
 from shrinkpath.path.problem import Problem, prepare_in_memory, require_in_memory
 from shrinkpath.runtime import working
 
@@ -138,6 +139,7 @@ def _evidence_from(path: "Path", X: Any, y: Any) -> Evidence:
     require_in_memory(X, "Finding the degrees of freedom again")
     problem = prepare_in_memory(X, y, path.options)
     with working("Fitting", problem.n_cells, path.options.n_jobs):
+        problem = with_sought_pairs(problem)
         return Evidence.of(problem, problem.fit(path.options))
 
 
