@@ -1,5 +1,7 @@
 """Every family, storage and option gives the optimum of the stated objective."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -174,3 +176,20 @@ def test_a_fully_relaxed_fit_is_the_unpenalized_fit_on_the_selection(family):
     unpenalized = sp.fit(X[:, chosen], y, 0, tol=TIGHT, **options)
     assert_allclose(relaxed.predict(X), unpenalized.predict(X[:, chosen]), rtol=1e-6)
     assert not relaxed.coef[..., ~chosen].any()
+
+
+@pytest.mark.parametrize("form", [iter, lambda names: dict.fromkeys(names).keys()], ids=["iterator", "keys"])
+@pytest.mark.parametrize("option", ["names", "unpenalized", "curves"])
+def test_columns_may_be_listed_by_an_iterator_or_by_keys(option, form):
+    X = np.random.default_rng(0).standard_normal((30, 3))
+    y, options = X[:, 0] ** 2 + X[:, 1], {"names": ["a", "b", "c"], "unpenalized": ["b"], "curves": ["a"]}
+    expected = sp.fit_path(X, y, lambdas=[0.1], **options)
+    path = sp.fit_path(X, y, lambdas=[0.1], **options | {option: form(options[option])})
+    assert_array_equal(pickle.loads(pickle.dumps(path)).coefs, expected.coefs)
+
+
+def test_a_refit_keeps_the_names_that_the_path_was_given():
+    X, names = np.random.default_rng(0).standard_normal((30, 3)), ["a", "b", "c"]
+    path = sp.fit_path(X, X[:, 0], names=names, lambdas=[0.1])
+    names.reverse()
+    assert path.refit(X, X[:, 0], 0.2).selected == ["a"]

@@ -9,7 +9,7 @@ from shrinkpath.model import NullModel
 from shrinkpath.notes import Note, Option
 from shrinkpath.path.criteria import Evidence
 from shrinkpath.path.fit import Fit
-from shrinkpath.path.options import PER_ROW, Options
+from shrinkpath.path.options import PER_COLUMN, PER_ROW, Options
 from shrinkpath.path.problem import Problem
 from shrinkpath.path.result import Path
 from shrinkpath.path.trace import Trace, warn_if_unconverged
@@ -70,14 +70,7 @@ def _null_model(problem: Problem, fit: Fit, trace: Trace, baseline: Any, smearin
 
 def _detached(options: Options) -> Options:
     """Options that later changes to the caller's arrays cannot reach."""
-    mutable = vars(options).keys() & {
-        *PER_ROW,
-        "penalty_factor",
-        "column_groups",
-        "lower",
-        "upper",
-        "unpenalized",
-    }
+    mutable = vars(options).keys() & {*PER_ROW, *PER_COLUMN}
     if not mutable:
         return options
     detached = copy(options)

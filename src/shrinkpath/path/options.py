@@ -1,10 +1,11 @@
 """The options of every fitting function, with their defaults and checks. `path.keywords` describes them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView
 from copy import copy
 from dataclasses import dataclass, fields
 from functools import partial
 from numbers import Integral
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,16 @@ from shrinkpath.path.penalty_options import check_penalty, check_standardize, re
 Check = Callable[[Any, str], Any]  # takes a value and its name, and gives the value to keep
 
 PER_ROW = ("weights", "offset", "exposure", "strata")
+PER_COLUMN = (
+    "names",
+    "categorical",
+    "reference",
+    "unpenalized",
+    "penalty_factor",
+    "column_groups",
+    "lower",
+    "upper",
+)
 MOST_LAMBDAS = 100_000
 _CURVED_LAMBDAS = 30  # with curves or pairs, each penalty costs far more, and the score changes gently
 MOST_PAIRS = 100  # that a search may look for
@@ -206,8 +217,17 @@ def _threads(value: Any, name: str) -> int:
     return whole_number(value, name, -10_000, 10_000)
 
 
+def _reusable(value: Any, name: str) -> Any:
+    """Every fit reads the value again, and a result keeps a copy. A generator or a dict's view cannot serve so."""
+    if isinstance(value, MappingProxyType):
+        return dict(value)
+    return list(value) if isinstance(value, Iterator | MappingView) else value
+
+
 def _curves(value: Any, name: str) -> Any:
-    return bool(value) if value is None or isinstance(value, bool | np.bool_) else copy(value)
+    return (
+        bool(value) if value is None or isinstance(value, bool | np.bool_) else copy(_reusable(value, name))
+    )
 
 
 def _interactions(value: Any, name: str) -> int | tuple[tuple[Any, ...], ...]:
@@ -258,11 +278,10 @@ _CHECKS: dict[str, Check] = {
     "max_iter": partial(whole_number, least=1, most=2**40),
     "n_jobs": _optional(_threads),
     "convention": _convention,
-    "adaptive": _flag,
-    "pool_rare": _flag,
     "curves": _curves,
     "interactions": _interactions,
-    **dict.fromkeys(["intercept", "scale_response", "grouped", "log_target"], _flag),
+    **dict.fromkeys(["adaptive", "pool_rare", "intercept", "scale_response", "grouped", "log_target"], _flag),
+    **dict.fromkeys(PER_COLUMN, _reusable),
 }
 
 
