@@ -60,6 +60,11 @@ def x_log_ratio(x: Floats, total: Floats) -> Floats:
     return x * np.log(np.divide(x, total, out=np.ones_like(x), where=x > 0))
 
 
+def least_binomial_loss(events: Floats, others: Floats) -> float:
+    """That of a fit which gives each row its own share of events, whatever the link."""
+    return float(-(x_log_ratio(events, events + others) + x_log_ratio(others, events + others)).sum())
+
+
 class CanonicalLoss(Likelihood):
     def __init__(
         self, events: Floats, others: Floats, is_logistic: bool, sign: float = 1, shift: float = 0
@@ -67,7 +72,7 @@ class CanonicalLoss(Likelihood):
         if not is_logistic:
             least = (events - x_log_ratio(events, others)).sum()
         elif np.logical_and(events, others).any():
-            least = -(x_log_ratio(events, events + others) + x_log_ratio(others, events + others)).sum()
+            least = least_binomial_loss(events, others)
         else:
             least = 0.0
         events, others = np.array([events, others], float)  # one layout, and so one compilation

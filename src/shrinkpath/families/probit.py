@@ -8,7 +8,7 @@ import numpy as np
 from shrinkpath.arrays import Floats
 from shrinkpath.families.base import Curvature, Likelihood, Response
 from shrinkpath.families.binomial import Binomial
-from shrinkpath.families.canonical import x_log_ratio
+from shrinkpath.families.canonical import least_binomial_loss
 from shrinkpath.families.special import exp, log1p, mills_ratio
 from shrinkpath.jit import each, select, summed, vector_kernel
 
@@ -41,7 +41,7 @@ def _evaluate_rows(events: Floats, others: Floats, eta: Floats, out: Floats) -> 
 class ProbitLoss(Likelihood):
     def __init__(self, events: Floats, others: Floats) -> None:
         self.events, self.others = np.array([events, others], float)  # one layout, and so one compilation
-        self.least = -(x_log_ratio(events, events + others) + x_log_ratio(others, events + others)).sum()
+        self.least = least_binomial_loss(events, others)
 
     def evaluate(self, eta: Floats) -> tuple[Floats, Floats]:
         residuals, losses, out = np.require(eta, float, ["C", "W"]), [], np.empty((3, eta.shape[2]))

@@ -178,7 +178,7 @@ class MemoryProblem(Problem):
         if sample.family.task == "survival":
             eta = self.eta(coefficients, np.arange(self.n_rows))
             return sample.family.baseline(sample.response, sample.weights, eta), None
-        return None, self.smearing(coefficients, np.arange(self.n_rows)) if self.options.log_target else None
+        return None, self._smearing(coefficients) if self.options.log_target else None
 
     def amount_of_data(self, loss: Loss) -> tuple[int, float]:
         sample, count = self.sample, loss.n_rows
@@ -186,14 +186,19 @@ class MemoryProblem(Problem):
             count = int(np.count_nonzero(sample.weights * sample.response.values[:, 2]))
         return count, loss.n_rows if self.given_weights is None else float(self.given_weights.sum())
 
-    def smearing(self, coefficients: Coefficients, rows: np.ndarray) -> Floats:
-        """(L,) the mean of exp(residual) on these rows, which takes a predicted log(y) to a mean of y."""
-        rows = rows[self.sample.weights[rows] > 0]
+    def _smearing(self, coefficients: Coefficients) -> Floats:
+        """(L,) the mean of exp(residual), which takes a predicted log(y) to a mean of y."""
+        rows = np.flatnonzero(self.sample.weights)
         weights, eta = self.sample.weights[rows], self.eta(coefficients, rows)[:, 0]
         return Smearing.of(np.subtract(self.sample.response.values[rows], eta, out=eta), weights).factors()
 
     def on_given_rows(self, values: Any, gap: float, axis: int) -> Any:
         return values if self.kept is None else self.data.on_given_rows(values, gap, axis)
+
+    @property
+    def kind_labels(self) -> tuple[Any, ...] | None:
+        """The `labels` that `make_folds` takes. A fit can do without censored rows, so they have none."""
+        return (None, "event") if self.sample.family.task == "survival" else self.labels
 
     @property
     def linear_design(self) -> Design:

@@ -118,7 +118,7 @@ def complementary_halves(problem: MemoryProblem, seed: int) -> tuple[Indices, In
     weights, kinds = problem.sample.weights, problem.sample.response.kinds
     groups = problem.extras["groups"]
     halves = holdout(0.5, n_rows=problem.n_rows, weights=weights, kinds=kinds, groups=groups, seed=seed)
-    labels = (None, "event") if problem.sample.family.task == "survival" else problem.labels
+    labels = problem.kind_labels
     grouping = Grouping(weights > 0, kinds, labels, groups=None)
     for rows in halves:
         if labels is not None and (kind := grouping.absent_kind(rows)) is not None:

@@ -10,7 +10,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from shrinkpath import intake
-from shrinkpath.arrays import Floats
 from shrinkpath.blocks.running import spread
 from shrinkpath.checks import whole_number
 from shrinkpath.errors import InputError, InputTypeError
@@ -76,7 +75,7 @@ def selection_study(
     lines = dict(zip(features, sources)) if problem.encoding is None else dict(problem.encoding.lines)
 
     with working("Simulating", problem.n_cells, checked.n_jobs):
-        given = _automatic_grid(problem) if checked.lambdas is None else checked.lambdas
+        given = problem.fit(checked).trace(None)[0].lambdas if checked.lambdas is None else checked.lambdas
         lambdas, order = decreasing(given)
         assert lambdas is not None
         slopes = _Slopes(problem, lines, repeats, len(given))
@@ -133,12 +132,6 @@ def _drawn(generate: Callable[[Any], Any], rng: np.random.Generator, repeats: in
 def _chunked(data_sets: Iterator[DataSet], size: int) -> Iterator[list[DataSet]]:
     while chunk := list(islice(data_sets, size)):
         yield chunk
-
-
-def _automatic_grid(problem: MemoryProblem) -> Floats:
-    options = problem.options
-    fit = problem.fit(options)
-    return fit.trace(None, [1])[0].lambdas
 
 
 class _Slopes:

@@ -138,7 +138,7 @@ def _names_and_sources(problem: MemoryProblem) -> tuple[tuple[str, ...], tuple[s
 def _checked_options(options: StabilityKeywords, assumption: str) -> Options:
     if assumption not in tuple(ASSUMPTIONS):
         must = f" must be 'unimodal' or 'none', not {assumption!r}."
-        raise InputError(Option("assumption"), must, kind="out of range")
+        raise InputError(Option("assumption"), must, kind="unknown choice")
     if "relax" in options:
         advice = " changes the slopes but not which columns are selected. Leave it out."
         raise InputTypeError(Option("relax"), advice, kind="conflicting options")

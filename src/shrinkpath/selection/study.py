@@ -231,7 +231,7 @@ class StudyComparison(Printable):
 def _checked(measure: str) -> str:
     if measure not in tuple(MEASURES):
         raise InputError(
-            Option("measure"), f" must be 'frequency' or 'mean_abs', not {measure!r}.", kind="out of range"
+            Option("measure"), f" must be 'frequency' or 'mean_abs', not {measure!r}.", kind="unknown choice"
         )
     return measure
 

@@ -40,11 +40,14 @@ class HeldOut:
         observed = Observed(problem.sample.family, response.values.copy(), weights, response.labels, exposure)
         return cls(observed, copy(problem.extras.get("groups")), tests, null, chosen)
 
+    def tested_rows(self) -> tuple[Indices, Indices]:
+        """The test rows of one split after another, and the split of each."""
+        tests = list(self.tests)
+        return np.concatenate(tests), np.arange(len(tests)).repeat(list(map(len, tests)))
+
     def assess(self, rule: str, times: Any, schema: Schema, has_skill: bool | None) -> Assessment:
         """`has_skill` is the folds' own verdict, where it should replace that of the pooled rows."""
-        tests = list(self.tests)
-        splits = np.arange(len(tests)).repeat(list(map(len, tests)))
-        rows = np.concatenate(tests)
+        rows, splits = self.tested_rows()
         groups = None if self.groups is None else intake.labels_of(self.groups, "groups", len(self.groups))[1]
         observed = replace(self.observed, groups=groups).take(rows)
         return assess(

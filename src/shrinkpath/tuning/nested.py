@@ -123,7 +123,7 @@ def _methods(l1_ratios: Any, relax: Any, options: Options, has_l1_ratio: bool) -
             " for one method or ",
             Option("l1_ratios"),
             " to choose among several, not both.",
-            kind="conflict",
+            kind="conflicting options",
         )
     return check_methods(l1_ratios, relax)
 

@@ -251,7 +251,7 @@ def folds_of(problem: MemoryProblem, repeats: int, seed: int, option: str = "fol
         n_rows=problem.n_rows,
         weights=sample.weights,
         kinds=sample.response.kinds,
-        labels=(None, "event") if sample.family.task == "survival" else problem.labels,
+        labels=problem.kind_labels,
         groups=problem.extras["groups"],
         order=problem.extras.get("order"),
         repeats=repeats,

@@ -19,8 +19,8 @@ def held_out_errors(held_out: HeldOut | None, rule: str, family: BaseFamily) -> 
     """None unless the target is a number, and the rows were in memory."""
     if held_out is None or family.task != "regression":
         return None
-    tests, observed = list(held_out.tests), held_out.observed
-    rows, splits = np.concatenate(tests), np.arange(len(tests)).repeat(list(map(len, tests)))
+    observed = held_out.observed
+    rows, splits = held_out.tested_rows()
     eta = held_out.chosen[rule].for_assessment(rows, splits).eta
     weights = np.ones(len(rows)) if observed.weights is None else observed.weights[rows]
     kept = np.flatnonzero(weights)
