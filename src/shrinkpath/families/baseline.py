@@ -18,7 +18,7 @@ from shrinkpath.notes import Note, Option
 class Cohort(ReadOnlyArrays):
     """The training rows' risk sets: a life table with a line for each distinct start, stop, event and stratum."""
 
-    values: Floats = field(repr=False)  # (m, 4), in the coding of `Cox.response`
+    values: Floats = field(repr=False)  # (m, 4), in the coding of Cox's `Response.values`
     weights: Floats = field(repr=False)  # (m,) in units of the average training row's weight
     eta: Floats = field(repr=False)  # (m,) or (L, m): the log of the line's mean exp(η)
 

@@ -8,7 +8,7 @@ from shrinkpath.families.base import FittedRows
 
 _LEAST_THETA = 1e-4
 _POISSON_LIKE = 1e3  # times the mean count: a θ that adds a thousandth to the Poisson's variance
-_LARGEST_ETA = 300.0
+_LARGEST_ETA = 300.0  # so that the means, and their ratios to θ, stay finite
 _LONGEST_STEP, _ACCURACY, _MOST_STEPS = 2.0, 1e-6, 50  # in log θ
 
 

@@ -1,4 +1,4 @@
-"""Checks of y that several families share."""
+"""Checks of y, of labels and of parameters that several families share."""
 
 from datetime import datetime, time
 from numbers import Real

@@ -35,10 +35,7 @@ _FEWEST_LEVEL_ROWS = 10  # a rarer level has no interaction of its own
 # With 1, a curve would enter just to make up for the shrinking of its column's line.
 _EXPANSION_FACTOR = 1.5
 # Days. Until a period comes round again, it only restates the trend.
-_SHORTEST_SPANS = {
-    MONTH: 366,
-    WEEKDAY: 14,
-}
+_SHORTEST_SPANS = {MONTH: 366, WEEKDAY: 14}
 
 
 class Bases:
@@ -68,7 +65,7 @@ class Bases:
         return (*curves, *pairs.values())
 
     def of(self, column: str) -> list[Basis]:
-        """None for a constant. A number that is not curved offers one ramp, and so stays straight in a pair."""
+        """Empty for a constant. A number that is not curved offers one ramp, and so stays straight in a pair."""
         if column not in self._made:
             term = self._terms[column]
             made = self._of_number(term) if isinstance(term, Number) else [_of_category(term)]
@@ -127,9 +124,8 @@ class Bases:
             return [Basis.ramps(column, found, 1)]
         wanted = min(round(_SEGMENTS_PER_ROOT * self.n_rows ** (1 / 3)), _MOST_SEGMENTS)
         if len(found.values) <= min(_FEW_VALUES * wanted, self.n_rows / _ROWS_PER_VALUE):
-            wanted = len(
-                found.values
-            )  # such as sizes or models, which often each have an effect of their own
+            # Such as sizes or models, which often each have an effect of their own.
+            wanted = len(found.values)
         count = len(self._curved)
         room = min(max(_QUICK_FEATURES // count, _FEWEST_SEGMENTS), MOST_ADDED_FEATURES // count)
         made = [Basis.ramps(column, found, min(wanted, room))]

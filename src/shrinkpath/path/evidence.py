@@ -19,9 +19,8 @@ from shrinkpath.tables.expansions import products
 
 # In rows: enough to settle collinear features, and too little to leave a main effect behind.
 _MAIN_RIDGE = 5.0
-_MAIN_BLOCK = (
-    40  # features that are added at once: enough for matrix products, and few enough to reuse memory
-)
+# Features that are added at once: enough for matrix products, and few enough to reuse memory.
+_MAIN_BLOCK = 40
 _SAMPLED_ROWS = 4000  # which give a variance to a few percent
 _ROUNDING = 1e-5  # a ridge that outweighs the errors of single precision
 _PRIOR_SIZES = 4.0 ** np.arange(-1, 10)[:, None]  # a group's variance, in units of the noise's over the rows
@@ -66,12 +65,10 @@ class ResidualFit:
         self.residuals, self.weights = residuals / curvatures.sum(), curvatures / curvatures.sum()
         self.sampled_rows: Any = slice(None)
         self.sample = self._whole = _Span(self.weights)
-        if (
-            len(curvatures) > 2 * _SAMPLED_ROWS
-        ):  # evenly along the sum of the weights, so each then counts alike
-            marks = (
-                np.arange(_SAMPLED_ROWS) + np.random.default_rng(0).random(_SAMPLED_ROWS)
-            ) / _SAMPLED_ROWS
+        if len(curvatures) > 2 * _SAMPLED_ROWS:
+            # Rows are drawn evenly along the sum of the weights, so each then counts alike.
+            jitter = np.random.default_rng(0).random(_SAMPLED_ROWS)
+            marks = (np.arange(_SAMPLED_ROWS) + jitter) / _SAMPLED_ROWS
             self.sampled_rows = self.weights.cumsum()[:-1].searchsorted(marks)
             self.sample = _Span(np.ones(_SAMPLED_ROWS))
         self.add(np.ones((1, len(curvatures)), np.float32), 0.0)

@@ -122,7 +122,7 @@ def early_stop(
             )
         stops.append((first + int(is_over.argmax()), MAX_FEATURES))
     if options.convention == "glmnet":
-        is_late = np.arange(first, len(ratios)) >= 4
+        is_late = np.arange(first, len(ratios)) >= 4  # glmnet keeps at least five penalties
         tests = {SATURATED: is_late & (new > (0.99 if family.task == "survival" else SATURATION))}
         limits = (solver.stated_penalty.lower, solver.stated_penalty.upper)
         is_signed = any(ends is not None and (ends == 0).any() for ends in limits)

@@ -162,9 +162,8 @@ def _adaptive_factors(loss: Loss, penalty: Penalty, options: Options) -> Floats:
         squares, floors = (
             (np.bincount(groups, each) / np.bincount(groups))[groups] for each in (squares, floors)
         )
-    for features in _joint_effects(
-        penalty
-    ):  # ridge shares a slope between a line and its curve as it pleases
+    # Ridge shares a slope between a line and its curve as it pleases, so their joint effect is measured.
+    for features in _joint_effects(penalty):
         slopes = coefs.reshape(-1, loss.n_outputs)[1 + features] * competes[features, None]
         squares[features] = (slopes * (loss.column_gram(features) @ slopes)).sum()
     squares = np.maximum(squares, floors)

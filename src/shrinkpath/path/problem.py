@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from shrinkpath.tables import Encoding
     from shrinkpath.tables.expansions import Expansion
 
-LARGEST_TARGET = 1e150
+LARGEST_TARGET = 1e150  # its square still fits in float64
 
 
 @dataclass(kw_only=True)

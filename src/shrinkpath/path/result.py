@@ -212,9 +212,8 @@ class Path(Printable, ReadOnlyArrays):
         `marks` names penalties to draw a line at. Returns the axes, or a figure with a panel for each class.
         """
         shown, sources, curves = self.lines(standardized)
-        details: dict[str, Any] = {"sources": sources, "ax": ax, "marks": marks} | self.axis_details(
-            standardized
-        )
+        details: dict[str, Any] = {"sources": sources, "ax": ax, "marks": marks}
+        details |= self.axis_details(standardized)
         if self.family.multi_output:
             return plots.plot_class_paths(self.lambdas, curves, shown, self.schema.labels or (), **details)
         return plots.plot_path(self.lambdas, curves[0], shown, **details)
@@ -241,9 +240,8 @@ class Path(Printable, ReadOnlyArrays):
         if (groups := self.schema.method.groups) is None:
             return collapsed_paths(self.schema, columns, curves)
         n_linear, codes = self.schema.linear.n_features, groups.codes[columns]
-        is_shared = (np.bincount(groups.codes[:n_linear], minlength=len(groups.names))[codes] > 1) & (
-            columns < n_linear
-        )
+        sizes = np.bincount(groups.codes[:n_linear], minlength=len(groups.names))
+        is_shared = (sizes[codes] > 1) & (columns < n_linear)
         names, sources, alone = collapsed_paths(self.schema, columns[~is_shared], curves[:, ~is_shared])
         labels = {
             self.feature_names[j]: groups.names[code] for j, code in zip(columns, codes) if j < n_linear

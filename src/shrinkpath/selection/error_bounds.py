@@ -83,7 +83,7 @@ class Targets(NamedTuple):
     false_selections: float | None
     threshold: float | None
     budget: int | None
-    n_rows: int = 0
+    n_rows: int = 0  # of positive weight, set once the data is known
 
     @classmethod
     def checked(cls, false_selections: Any, threshold: Any, budget: Any) -> "Targets":

@@ -53,9 +53,8 @@ def noise_level(
         multiples /= penalty.factors[competes]
     if not penalty.standardize:
         multiples *= fit.loss.scaling.spreads[competes]
-    if (
-        penalty.column_groups is not None
-    ):  # a group's score is the RMS of its columns', so at most their largest
+    if penalty.column_groups is not None:
+        # A group's score is the RMS of its columns', so at most their largest.
         largest = np.zeros(owners.max() + 1)
         np.maximum.at(largest, owners[competes], multiples)
         multiples = largest[owners[competes]]

@@ -91,7 +91,7 @@ class FoldSolver:
     resampling: Resampling
     options: Options
     blends: tuple[float, ...]
-    keeps_fits: bool  # so that they can predict once the penalty is chosen; only for rows in memory
+    keeps_fits: bool  # so that they can predict once the penalty is chosen; for blocks, on sampled rows
     is_stacked: bool = False  # how the last stretch was solved
     is_one_valley: bool = False  # the scouts have followed the whole grid, and their curve only rises
     _bookmarks: dict[int, _Bookmark] | None = None  # kept once the grid is known to come in stretches

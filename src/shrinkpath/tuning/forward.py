@@ -95,9 +95,8 @@ class Timeline:
             raise self.rows.lacking(kind, remedy)
         folds = Folds.listed(Splits(self.rows.n_rows, tests, trains))
         n_later = np.cumsum([len(test) for test in reversed(tests)])[::-1]
-        if any(
-            len(trains[fold]) + n_later[fold] < self.rows.n_rows for fold in trains
-        ):  # a cut crosses a group
+        # A cut that crosses a group leaves rows in neither part, so the splits are no partition.
+        if any(len(trains[fold]) + n_later[fold] < self.rows.n_rows for fold in trains):
             return folds
         codes = np.where(folds.fold_ids == NEVER_HELD_OUT, len(tests), folds.fold_ids)
         return replace(folds, partitions=codes[None], is_chained=True)

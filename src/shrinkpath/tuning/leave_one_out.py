@@ -196,9 +196,8 @@ class _LeaveOneOut(GridSearch):
     ) -> HeldOut:
         picked = list(places.values())
         if self.observed.shape[1] == 1:  # one response's residuals are known from their squares and signs
-            residuals = (np.sqrt(errors.squares[:, picked]) * np.where(errors.is_negative[:, picked], -1, 1))[
-                :, None
-            ]
+            signs = np.where(errors.is_negative[:, picked], -1, 1)
+            residuals = (np.sqrt(errors.squares[:, picked]) * signs)[:, None]
         else:
             residuals = np.concatenate(
                 self.smoother.map(lambda _, tile: tile, path.lambdas[picked], self.criterion)

@@ -75,7 +75,7 @@ class Prediction(NamedTuple):
 
 
 class UnfinishedPrediction(NamedTuple):
-    """The same as one pass over X leaves it. On a narrow table, finishing it would cost more than the pass."""
+    """A `Prediction` as one pass over X leaves it. On a narrow table, finishing it would cost more than the pass."""
 
     eta: list[Floats]  # for each repeat, (K, n) without the intercepts and in the order of the rows
     intercepts: Floats  # (splits, K)
