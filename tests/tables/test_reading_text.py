@@ -1,5 +1,6 @@
 """Quantities, dates and times as people write them, in a file and in memory alike."""
 
+import calendar
 import datetime as dt
 import json
 
@@ -53,6 +54,8 @@ def parsed(request, tmp_path):
             ["2023-10", "10/2023", "Oct 2023", "Oct-23", "OCT2023", "2023m10", "2023Q4", "Q4-23"],
             [OCTOBER] * 8,
         ),
+        ([f"{name} 2023" for name in calendar.month_name[1:]], [dt.date(2023, m, 1) for m in range(1, 13)]),
+        (["Sept. 2023", "1 septiembre 2023"], [dt.date(2023, 9, 1)] * 2),
         (["2023-W05"], [dt.date.fromisocalendar(2023, 5, 1)]),
         (["9:30", "21:05"], [dt.timedelta(hours=9.5), dt.timedelta(hours=21, minutes=5)]),
         (["9:30 pm", "12:00 AM", "100:00:00"], [dt.timedelta(hours=hours) for hours in (21.5, 0, 100)]),
@@ -80,6 +83,16 @@ def test_quantities_and_dates_are_read(parsed, cells, expected):
         *(
             [pattern.format(i) for i in range(1, 13)]
             for pattern in ("ID{}", "rs{}", "{} Main St", "555-123-{:04}")
+        ),
+        *(
+            [pattern.format(i) for i in range(1, 13)]
+            for pattern in (
+                "Decile-{:02}",
+                "Decile {}",
+                "Marathon 20{:02}",
+                "20{:02}-Marketing",
+                "{}-Octanediol",
+            )
         ),
     ],
 )

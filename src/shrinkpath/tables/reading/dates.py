@@ -3,7 +3,9 @@
 import polars as pl
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = rf"({'|'.join(_MONTHS)})[a-z]*\.?"
+# With a day and a year, any word that starts like a month is one. With less it may be a label, as Decile-01 is.
+_LOOSE_MONTH = rf"({'|'.join(_MONTHS)})[a-z]*\.?"
+_MONTH = rf"({'|'.join(_MONTHS)})(?:r?uar[iy]?|ch|il|[eiy]|ust|t|(?:t?em|o)b(?:er|re))?\.?"
 _YEAR = r"(1[6-9]\d\d|2[01]\d\d)"  # narrow, so that a code such as 1234-05 is no month
 _ANY_YEAR = r"(\d{4}|\d\d)"
 _TIME = r"(?<hours>\d+):(?<minutes>[0-5]\d)(?::(?<seconds>[0-5]\d(?:\.\d+)?))? ?(?<half>[ap]\.?m\.?)?"
@@ -17,8 +19,8 @@ _ISO = r"^[12]\d{3}-\d\d?-\d\d?$"
 _REWRITES = (
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
     (r"(\d)(st|nd|rd|th)\b( of)?", "${1}"),
-    (rf"^{_MONTH}[- ](\d\d?)(?:,? |-)(\d{{4}})$", "${3}-${1}-${2}"),  # October 22, 2023
-    (rf"^(\d\d?)[-./ ]*{_MONTH}[-,/ ]*{_ANY_YEAR}$", "~${3}-${2}-${1}"),  # 22 Oct 2023, 22OCT23
+    (rf"^{_LOOSE_MONTH}[- ](\d\d?)(?:,? |-)(\d{{4}})$", "${3}-${1}-${2}"),  # October 22, 2023
+    (rf"^(\d\d?)[-./ ]*{_LOOSE_MONTH}[-,/ ]*{_ANY_YEAR}$", "~${3}-${2}-${1}"),  # 22 Oct 2023, 22OCT23
     (rf"^(\d\d?)\.(\d\d?)\.{_ANY_YEAR}$", "~${3}-${2}-${1}"),  # no one puts the month first in 31.01.2024
     (r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]$", "${1}-${2}-${3}"),
     # A month or a quarter stands for its first day.
@@ -38,7 +40,7 @@ EITHER_ORDER = rf"^(\d\d?)[-/](\d\d?)[-/]{_ANY_YEAR}\b"
 MAYBE_YEAR_FIRST = r"^\d\d-\d\d?-\d\d?\b"  # 22-10-23
 MAYBE_DATE = (
     rf"(?i)^\d{{1,4}}(st|nd|rd|th)?[-/.: 年년]*(\d\d?[-/.月월]|[mqw]\d|{_MONTH})|^\d{{1,4}}[-/]\d{{2,4}}$"
-    rf"|^\d\d?(st|nd|rd|th) of|^({_MONTH}|q[1-4]|(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? .*)[-,/' ]*\d"
+    rf"|^\d\d?(st|nd|rd|th) of|^({_LOOSE_MONTH}|q[1-4]|(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? .*)[-,/' ]*\d"
 )
 MAYBE_TIME = r"^-?(\d+ days?,? \+?)?\d+:\d\d"
 # What a person would take for a date or a time, though it cannot be read as one: 22 octobre, or a zone's name.
