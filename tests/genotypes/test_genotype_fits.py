@@ -184,3 +184,13 @@ def test_a_model_that_knows_no_alleles_refuses_genotypes(saved, names):
     model = sp.fit(dosages(p=6, missing=0), np.arange(61), 0.1, names=names)
     with pytest.raises(sp.InputTypeError, match=r"not fitted on a \.bed"):
         model.predict(sp.open_bed("a.bed"))
+
+
+def test_contributions_are_those_of_the_dosages_and_covariates():
+    X, values, covariates, y = cohort()
+    model = sp.fit(X, y, 0.1)
+    parts, columns = model.contributions(X), np.column_stack([filled(values), covariates])
+    for j in (0, values.shape[1]):
+        expected = model.coef[j] * (columns[:, j] - columns[:, j].mean())
+        assert_allclose(parts[model.feature_names[j]], expected, atol=1e-9)
+    assert_allclose(parts.sum_horizontal(), model.predict(X), atol=1e-6)

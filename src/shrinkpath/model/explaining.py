@@ -12,6 +12,7 @@ from shrinkpath.errors import InputError
 from shrinkpath.model.schema import Schema
 from shrinkpath.model.shapes import Effect, Effects
 from shrinkpath.notes import Option
+from shrinkpath.packed import PackedMatrix
 from shrinkpath.plots import shapes
 from shrinkpath.tables.names import no_such_column
 from shrinkpath.tables.terms import Number
@@ -60,13 +61,14 @@ def shape_frame(effects: Effects, effect: Effect) -> pl.DataFrame:
 
 
 def contributions(effects: Effects, intercepts: Floats, rows: intake.NewRows) -> pl.DataFrame:
-    schema, linear = effects.schema, rows.X.tocsr() if is_sparse(rows.X) else np.asarray(rows.X)
+    schema, linear = effects.schema, rows.X.tocsr() if is_sparse(rows.X) else rows.X
     if rows.n * len(effects.used) * len(intercepts) > MOST_CONTRIBUTIONS:
         size = (
             f" has {rows.n:,} rows, and the model {len(effects.used):,} effects, which would take over 8 GB."
         )
         raise InputError(Option("X"), size, " Give fewer rows at a time.", kind="too large")
-    require_finite(linear, "X", schema.linear.feature_names)
+    if not isinstance(linear, PackedMatrix):  # its gaps are filled already
+        require_finite(linear, "X", schema.linear.feature_names)
     parts = {AVERAGE: np.repeat((intercepts + effects.slopes @ schema.centers)[:, None], rows.n, axis=1)}
     if rows.n and (offset := rows.offset) is not None:
         parts[OFFSET] = np.broadcast_to(offset, parts[AVERAGE].shape)

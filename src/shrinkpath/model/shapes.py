@@ -11,6 +11,7 @@ import numpy as np
 from shrinkpath.arrays import Floats, Indices, Matrix
 from shrinkpath.lazy import cached_property
 from shrinkpath.model.schema import Schema
+from shrinkpath.packed import PackedMatrix
 from shrinkpath.plots.shapes import Scale, Shape
 from shrinkpath.tables.bases import LEVELS, PERIOD_NAMES, RAMPS, Basis, joint_covariance
 from shrinkpath.tables.expansions import Component, functions, products
@@ -119,7 +120,8 @@ class Effects:
         """(K, n), given the rows' linear features."""
         total = np.zeros((len(self.slopes), linear.shape[0])) - self.mean(effect)[:, None]
         if len(used := effect.linear[self.slopes[:, effect.linear].any(axis=0)]):
-            total += (linear[:, used] @ self.slopes[:, used].T).T
+            slopes, is_packed = self.slopes[:, used], isinstance(linear, PackedMatrix)
+            total += linear.combined(used, slopes) if is_packed else (linear[:, used] @ slopes.T).T
         for bases, features in filter(lambda each: self.slopes[:, each.features].any(), effect.components):
             assert self.schema.encoding is not None
             for first in range(0, linear.shape[0], _TILE_ROWS):
