@@ -59,6 +59,10 @@ def is_sparse(X: object) -> bool:
     return sparse is not None and sparse.issparse(X)
 
 
+def as_dense(matrix: Matrix) -> Floats:
+    return matrix.toarray() if is_sparse(matrix) else matrix
+
+
 def as_floats(values: Any, name: str) -> Floats:
     """`values` as float64, copied only if need be. Masked entries become NaN."""
     if type(values) is np.ndarray and values.dtype == np.float64:

@@ -29,7 +29,7 @@ from shrinkpath.intake.frames import column_names, is_frame, require_same_order,
 from shrinkpath.intake.groups import ColumnGroups, column_groups
 from shrinkpath.intake.lining_up import line_up, named_columns
 from shrinkpath.intake.matrices import checked_names, is_genotypes, named_part, real_matrix
-from shrinkpath.intake.per_column import PerColumn, as_mapping, listed, names_and_sources, positions
+from shrinkpath.intake.per_column import PerColumn, listed, names_and_sources, positions
 from shrinkpath.intake.predicting import NewRows, new_rows, survival_times
 from shrinkpath.intake.targets import are_proportions
 from shrinkpath.intake.unencoded import by_position, require_plain
@@ -42,7 +42,6 @@ __all__ = [
     "Outcome",
     "PerColumn",
     "are_proportions",
-    "as_mapping",
     "by_position",
     "categorical_columns",
     "checked_names",

@@ -54,6 +54,16 @@ def is_frame(obj: Any) -> bool:
     return _classify(obj.__class__)[1]
 
 
+def has_index(obj: Any) -> bool:
+    """Whether `obj` is a pandas frame or series, whose rows have labels."""
+    return library_of(obj) == "pandas" and hasattr(obj, "iloc")
+
+
+def indexed_parts(argument: Any) -> list[Any]:
+    """The argument or its columns, if they have an index. Three cover (start, stop, event), and spare a long list."""
+    return list(filter(has_index, argument[:3] if isinstance(argument, list | tuple) else [argument]))
+
+
 def pandas_or_polars(frame: Any) -> Any:
     """A pandas frame stays one, because converting it can cost many times more than fitting it."""
     return frame if library_of(frame) == "pandas" else to_polars(frame)
@@ -151,8 +161,7 @@ def require_same_order(given: dict[str, Any]) -> None:
         (name, item.index)
         for name, value in given.items()
         if type(value) is not np.ndarray
-        for item in (value[:3] if isinstance(value, list | tuple) else (value,))
-        if library_of(item) == "pandas" and hasattr(item, "iloc")
+        for item in indexed_parts(value)
     ]
     for place, (name, index) in enumerate(indexes):
         for earlier_name, earlier in indexes[:place]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from shrinkpath.arrays import Floats, Indices, Matrix, as_weights, is_sparse
+from shrinkpath.arrays import Floats, Indices, Matrix, as_dense, as_weights
 from shrinkpath.display import counted
 from shrinkpath.errors import DataWarning, InputError, InputTypeError, warn
 from shrinkpath.intake.encoding import ColumnOptions, features, learn_features
@@ -112,7 +112,7 @@ def _covariates(X: Genotypes, encoding: GenotypeEncoding, used: Indices | None, 
 
 
 def _dense(values: Matrix) -> Floats:
-    return np.asarray(values.toarray() if is_sparse(values) else values, float)
+    return np.asarray(as_dense(values), float)
 
 
 def _report_lacking(names: pl.Series, found: Matches, file: str) -> None:

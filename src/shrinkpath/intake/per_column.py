@@ -10,7 +10,7 @@ import numpy as np
 from shrinkpath.arrays import Floats, Mask, as_floats
 from shrinkpath.checks import whole_number
 from shrinkpath.errors import InputError, InputTypeError
-from shrinkpath.intake.frames import library_of
+from shrinkpath.intake.frames import has_index, library_of
 from shrinkpath.lazy import cached_property
 from shrinkpath.notes import Columns, Note, Option
 from shrinkpath.tables.encoding import Encoding
@@ -42,7 +42,7 @@ def as_mapping(given: Any, columns: Sequence[str] | None) -> Mapping[Any, Any] |
     """
     if isinstance(given, Mapping):
         return given
-    if library_of(given) != "pandas" or not hasattr(given, "iloc") or given.ndim != 1:
+    if not has_index(given) or given.ndim != 1:
         return None
     keys = given.index.tolist()
     if keys == list(range(len(keys))) and not set(map(str, keys)).issubset(columns or ()):

@@ -83,12 +83,8 @@ def rows_of_samples(ids: pl.DataFrame, samples: pl.DataFrame, table: str, file: 
 def require_sample_order(samples: pl.DataFrame, given: dict[str, Any]) -> None:
     """Refuse a pandas argument whose index shows that its rows are other samples, or these in another order."""
     for name, value in given.items():
-        for item in value[:3] if isinstance(value, list | tuple) else (value,):
-            if (
-                frames.library_of(item) != "pandas"
-                or not hasattr(item, "iloc")
-                or len(item) != samples.height
-            ):
+        for item in frames.indexed_parts(value):
+            if len(item) != samples.height:
                 continue
             if item.index.inferred_type != "string" and _plain(str(item.index.name)) not in _ID_NAMES:
                 continue

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.errors import InputError
-from shrinkpath.intake.frames import is_frame, library_of, pandas_or_polars
+from shrinkpath.intake.frames import has_index, is_frame, library_of, pandas_or_polars
 from shrinkpath.notes import Option, Row
 
 
@@ -14,7 +14,7 @@ def by_position(given: Any) -> Any:
     """Without a pandas index, so that its rows are paired with others' by position."""
     if isinstance(given, tuple):
         return tuple(map(by_position, given))
-    return given.reset_index(drop=True) if library_of(given) == "pandas" and hasattr(given, "iloc") else given
+    return given.reset_index(drop=True) if has_index(given) else given
 
 
 def require_plain(given: Any, argument: str) -> None:

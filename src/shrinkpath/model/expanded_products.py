@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Matrix, is_sparse
+from shrinkpath.arrays import Floats, Matrix, as_dense, is_sparse
 from shrinkpath.model.products import Slopes, on_used_columns, slopes_times_rows
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.expansions import in_tiles
@@ -11,7 +11,7 @@ from shrinkpath.tables.expansions import in_tiles
 def slopes_times_expanded_rows(slopes: Slopes, linear: Matrix, encoding: Encoding) -> Floats:
     """`slopes_times_rows`, given the linear features alone."""
     used, values = on_used_columns(slopes)
-    values = values.toarray() if is_sparse(values) else values
+    values = as_dense(values)
     count = int(np.searchsorted(used, encoding.n_linear))
     product = slopes_times_rows((used[:count], values[:, :count]), linear, encoding.linear.feature_names)
     linear = linear.tocsr() if is_sparse(linear) else linear

@@ -16,11 +16,11 @@ from shrinkpath.packed import PackedMatrix
 from shrinkpath.plots import shapes
 from shrinkpath.tables.names import no_such_column
 from shrinkpath.tables.terms import Number
+from shrinkpath.tables.values import MICROSECONDS_PER_DAY
 
 AVERAGE, OFFSET = "(average)", "(offset)"
 USUAL_PANELS, MOST_PANELS = 12, 60
 MOST_CONTRIBUTIONS = 2**30  # 8 GB
-_MICROSECONDS_PER_DAY = 86_400e6
 
 
 def find(effects: Effects, keys: Sequence[Any], argument: str) -> Effect:
@@ -130,7 +130,7 @@ def _series(scale: shapes.Scale, places: np.ndarray) -> pl.Series:
         return pl.Series(scale.name, values.tolist(), pl.String)
     if scale.kind != "date":
         return pl.Series(scale.name, values)
-    times = pl.Series(scale.name, (values * _MICROSECONDS_PER_DAY).round().astype("datetime64[us]"))
+    times = pl.Series(scale.name, (values * MICROSECONDS_PER_DAY).round().astype("datetime64[us]"))
     return times if (values % 1).any() else times.cast(pl.Date)
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices, Matrix, is_sparse, require_finite
+from shrinkpath.arrays import Floats, Indices, Matrix, as_dense, is_sparse, require_finite
 from shrinkpath.errors import InputError
 from shrinkpath.notes import Option, Row
 from shrinkpath.packed import PackedMatrix
@@ -59,7 +59,7 @@ def _dense_product(used: Indices, values: Matrix, X: np.ndarray) -> tuple[Floats
     """
     (n, p), work = X.shape, _MULTIPLY_COST * values.shape[0]
     gathers = len(used) * (_GATHER_COST + work) < p * (1 + work)
-    weights = _dense(values) if gathers else _on_all_columns(used, values, p)
+    weights = as_dense(values) if gathers else _on_all_columns(used, values, p)
     ones = np.ones(p) if len(used) < p and X.dtype.kind == "f" else None
     product, total = np.empty((len(weights), n)), 0.0
     step = max(_MIN_TILE_ROWS, _TILE_CELLS // max(p, 1))
@@ -81,7 +81,7 @@ def _sparse_product(used: Indices, values: Matrix, X: Matrix) -> tuple[Floats, f
         X, total = _take_columns(X, used), X.data.sum()
     if is_sparse(values) and n_models * len(used) > _MAX_DENSE_SLOPES:
         return (X @ values.T).toarray().T, total
-    return ((X.tocsr() if n * n_models > _CACHED_CELLS else X) @ _dense(values).T).T, total
+    return ((X.tocsr() if n * n_models > _CACHED_CELLS else X) @ as_dense(values).T).T, total
 
 
 def _take_columns(X: Matrix, used: Indices) -> Matrix:
@@ -98,11 +98,7 @@ def _take_columns(X: Matrix, used: Indices) -> Matrix:
 
 def _on_all_columns(used: Indices, values: Matrix, n_columns: int) -> Floats:
     if len(used) == n_columns:
-        return _dense(values)
+        return as_dense(values)
     slopes = np.zeros((values.shape[0], n_columns))
-    slopes[:, used] = _dense(values)
+    slopes[:, used] = as_dense(values)
     return slopes
-
-
-def _dense(matrix: Matrix) -> Floats:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

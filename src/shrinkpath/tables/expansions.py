@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices, Matrix, is_sparse
+from shrinkpath.arrays import Floats, Indices, Matrix, as_dense, is_sparse
 from shrinkpath.tables.bases import LEVELS, RAMPS, Basis, joint_covariance
 
 _TILE_CELLS = 2**19  # of a group's features, which are worked out while they stay in the cache
@@ -124,8 +124,7 @@ def _neighbours(basis: Basis, linear: Matrix, starts: Mapping[str, int]) -> tupl
 
 def dense_columns(matrix: Matrix, columns: Sequence[int] | np.ndarray) -> Floats:
     """(columns, n)"""
-    taken = matrix[:, columns]
-    return np.ascontiguousarray((taken.toarray() if is_sparse(taken) else taken).T, dtype=float)
+    return np.ascontiguousarray(as_dense(matrix[:, columns]).T, dtype=float)
 
 
 def products(first: Floats, second: Floats) -> Floats:

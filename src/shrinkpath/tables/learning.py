@@ -1,7 +1,7 @@
 """Deciding, from a summary of the training rows, what becomes of each column."""
 
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import compress, repeat
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from shrinkpath.errors import InputError, InputTypeError, suggestion
 from shrinkpath.notes import Columns, Note, Option, Row
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.identifiers import are_distinct_and_whole, identifier_names
-from shrinkpath.tables.names import listing, require_columns
+from shrinkpath.tables.names import as_list, listing, require_columns
 from shrinkpath.tables.summary import MAX_LEVELS, NUMERIC_KINDS, ColumnSummary, TableSummary, Tally, summarize
 from shrinkpath.tables.table import Table
 from shrinkpath.tables.terms import MISSING, RARE, Category, Number, level_value
@@ -42,7 +42,7 @@ def learn_encoding(
     no indicator, and makes it categorical. A column in `unpenalized`, or of two levels, loses its first.
     """
     require_mapping(reference)
-    labels = [*_as_list(categorical), *(reference or ())]
+    labels = [*as_list(categorical), *(reference or ())]
     table = Table.of(frame, labels)
     require_columns(reference or (), table.columns, "reference")
     if weights is not None and table.n_rows:
@@ -74,7 +74,7 @@ def finish_encoding(
     """
     if summary.n_rows == 0:
         raise InputError("The table has no rows.", kind="no rows")
-    reference, free = reference or {}, set(_as_list(unpenalized))
+    reference, free = reference or {}, set(as_list(unpenalized))
     require_columns(reference, list(summary.tallies), "reference")
     # Most columns of a wide table are used as they are, and cost no more than this line.
     means, lows, highs = summary.means.tolist(), summary.lows.tolist(), summary.highs.tolist()
@@ -121,12 +121,6 @@ def _term_for(
         if never_repeats:
             return _LeftOut("its text never repeats, so it is an identifier")
     return _category(name, "text" if kind == "factor" else kind, tally)
-
-
-def _as_list(names: Any) -> list[Any]:
-    if names is None:
-        return []
-    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
 
 
 def _quantity(name: str, tally: Tally) -> Number | None:

@@ -8,6 +8,13 @@ from shrinkpath.errors import InputError, suggestion
 from shrinkpath.notes import Columns, Option
 
 
+def as_list(given: Any) -> list[Any]:
+    """An option that takes none, one or several values."""
+    if given is None:
+        return []
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+
+
 def require_distinct(names: Sequence[str]) -> None:
     if len(set(names)) < len(names):
         name, count = Counter(names).most_common(1)[0]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 else:
     pl = LazyModule("polars")
 
-_MICROSECONDS_PER_DAY = 86_400e6
+MICROSECONDS_PER_DAY = 86_400e6
 
 
 @lru_cache(maxsize=256)
@@ -54,7 +54,7 @@ def as_factor(levels: pl.Series, codes: pl.Series) -> pl.Series:
 def as_number(column: pl.Series) -> pl.Series:
     """Dates as days since 1970, times and durations as seconds, and numbers as they are."""
     if kind_of(column.dtype) == "date":
-        return pl.Series(column.name, unnamed(column).dt.epoch("us").to_numpy() / _MICROSECONDS_PER_DAY)
+        return pl.Series(column.name, unnamed(column).dt.epoch("us").to_numpy() / MICROSECONDS_PER_DAY)
     if kind_of(column.dtype) == "time":
         seconds = unnamed(column).cast(pl.Duration("us")).to_physical().to_numpy() / 1e6
         return pl.Series(column.name, seconds)

@@ -11,6 +11,7 @@ import polars as pl
 
 from shrinkpath.errors import DataWarning, InputError, InputTypeError, warn
 from shrinkpath.notes import Note, Option
+from shrinkpath.tables.names import as_list
 from shrinkpath.tables.reading.batches import Batches
 from shrinkpath.tables.reading.folders import find_files
 from shrinkpath.tables.reading.request import R_FILES, Caution, Request
@@ -111,22 +112,12 @@ def make_request(path: str | os.PathLike[str], options: Options, batch_bytes: in
     )
 
 
-def _each(given: Any) -> Iterable[Any]:
-    return (
-        ()
-        if given is None
-        else given
-        if isinstance(given, Iterable) and not isinstance(given, str)
-        else (given,)
-    )
-
-
 def _words(given: Any) -> tuple[str, ...]:
-    return tuple(map(str, _each(given)))
+    return tuple(map(str, as_list(given)))
 
 
 def _row_numbers(given: Any) -> tuple[int, ...]:
-    rows = list(_each(given))
+    rows = as_list(given)
     if wrong := [
         row for row in rows if not isinstance(row, Integral) or isinstance(row, bool) or int(row) < 1
     ]:

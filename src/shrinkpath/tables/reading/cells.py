@@ -24,11 +24,6 @@ def clean(cells: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
     return spaced.str.strip_chars(" \t\r\n\0\u200b\ufeff").replace(["", *missing], None)
 
 
-def is_gap(text: pl.Series) -> pl.Series:
-    """Whether each value is a usual mark for a missing one, such as N/A, ? or a dash."""
-    return clean(text.alias("")).str.contains(_GAP).fill_null(True)
-
-
 def is_marked(column: pl.Series, marks: Sequence[str]) -> pl.Series:
     """Whether each value is one of the caller's marks for a gap. The mark -999 also stands for -999.0."""
     column = column.alias("")  # Polars takes a name such as ^c$ for a pattern

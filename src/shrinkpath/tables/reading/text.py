@@ -7,13 +7,10 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from shrinkpath.tables.reading.block import Block
-from shrinkpath.tables.reading.cells import is_gap
 from shrinkpath.tables.reading.conversion import convert
 from shrinkpath.tables.reading.plan import Plan
 from shrinkpath.tables.reading.request import Choices
 from shrinkpath.tables.reading.survey import Survey
-
-__all__ = ["Parsed", "is_gap", "parse_text"]
 
 
 class Parsed(NamedTuple):
