@@ -117,9 +117,8 @@ def named_columns(argument: str, value: Any, names: list[str], n_rows: int | Non
     if argument not in _SEVERAL_COLUMNS or not isinstance(value, list | tuple):
         return []
     are_distinct_words = all(isinstance(item, str) for item in value) and len(set(value)) == len(value)
-    if (
-        len(value) == n_rows
-    ):  # one item for each row is a label, unless each is the name of a different column
+    # One item for each row is a label, unless each is the name of a different column.
+    if len(value) == n_rows:
         are_names = are_distinct_words and all(item in names for item in value)
     else:
         is_known = all(isinstance(item, str | Integral) for item in value) and any(

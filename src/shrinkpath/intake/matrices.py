@@ -18,7 +18,7 @@ pl: Any = LazyModule("polars")
 
 
 def is_genotypes(X: Any) -> bool:
-    # Which loads Polars, so only `open_bed` imports it.
+    # Importing that module would load Polars, and no one holds genotypes without having imported it.
     module = sys.modules.get("shrinkpath.intake.genotypes")
     return module is not None and isinstance(X, module.Genotypes)
 

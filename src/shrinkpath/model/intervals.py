@@ -82,7 +82,7 @@ def _quantiles(scores: Floats, weights: Floats, n_rows: int) -> Floats:
     order, count = scores.argsort(), min(n_rows, MOST_QUANTILES)
     shares = weights[order] / weights.sum()
     places = ((shares.cumsum() - shares / 2) * n_rows + 0.5) / (n_rows + 1)
-    # Despite rounding.
+    # Sorted, since rounding may leave neighbours out of order.
     return np.sort(np.interp(np.arange(1, count + 1) / (count + 1), places, scores[order]))
 
 

@@ -16,7 +16,7 @@ Slopes: TypeAlias = Matrix | UsedSlopes
 
 _TILE_CELLS = 2**20  # within the cache for a second pass, yet few calls: each can wait long for a busy core
 _MIN_TILE_ROWS = 1024
-_MAX_DENSE_SLOPES = 2**24
+_MAX_DENSE_SLOPES = 2**24  # 128 MB, beyond which sparse slopes are multiplied as they are
 _CACHED_CELLS = 2**20  # of a product that is written to in no order
 # Costs per cell of X, where reading it costs 1: copying it out, and multiplying it by one more model's slope.
 _GATHER_COST, _MULTIPLY_COST = 6.0, 0.1

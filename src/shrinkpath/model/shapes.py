@@ -75,11 +75,8 @@ class Effects:
             squares = (self.slopes[:, effect.linear] * self.schema.spreads[effect.linear]) ** 2
             return np.asarray(np.sqrt(squares.sum(axis=1)))
         if effect.term is None:
-            bases, slopes = (
-                effect.components[0].bases,
-                sum(self.slopes[:, each.features] for each in effect.components),
-            )
-            covariance = joint_covariance(bases)
+            slopes = sum(self.slopes[:, each.features] for each in effect.components)
+            covariance = joint_covariance(effect.components[0].bases)
         elif isinstance(effect.term, Number):
             slopes, covariance = np.diff(self.shape(effect).effects), _finest(effect).covariance()
         else:
@@ -136,11 +133,8 @@ class Effects:
         A pair's share in a category or a straight line is moved into their slopes. The rest are curves, periods
         and pairs, which are taken at their means.
         """
-        slopes, shift, rest = (
-            self.slopes[:, : self.schema.linear.n_features].copy(),
-            np.zeros(len(self.slopes)),
-            [],
-        )
+        slopes = self.slopes[:, : self.schema.linear.n_features].copy()
+        shift, rest = np.zeros(len(self.slopes)), []
         for effect in filter(lambda effect: effect.components, self.by_name.values()):
             if effect.term is None or self.form(effect) == CURVED:
                 rest.append(effect)

@@ -23,10 +23,8 @@ def code_weights(matrix: PackedMatrix, weights: Floats) -> Floats:
         return np.column_stack([dot(indicator, weights) for indicator in indicators])
     bits = np.zeros(-(-len(by_sample) // 32) * 64, bool)  # in whole words
     bits[: 2 * len(by_sample) : 2] = is_counted
-    mask, counts = (
-        np.packbits(bits, bitorder="little").view(np.uint64),
-        np.empty((len(matrix.variants), 4), np.intp),
-    )
+    mask = np.packbits(bits, bitorder="little").view(np.uint64)
+    counts = np.empty((len(matrix.variants), 4), np.intp)
 
     def count(own: slice) -> None:
         words = np.zeros_like(mask)

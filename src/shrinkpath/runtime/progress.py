@@ -3,9 +3,9 @@
 import sys
 import threading
 import time
-from typing import Any
 
 _PATIENCE = 1.5  # seconds
+_WIDTH = 30  # characters of the bar
 
 
 def _is_watched() -> bool:
@@ -26,15 +26,15 @@ class Progress:
             self._due = time.monotonic() + 0.1 if _is_watched() else float("inf")
             if _is_watched():
                 share = min(self.done / self.total, 1.0) if self.total else 0.0
-                filled = round(30 * share)
-                self._draw(f"{self.label} [{'#' * filled}{'-' * (30 - filled)}] {share:4.0%}")
+                filled = round(_WIDTH * share)
+                self._draw(f"{self.label} [{'#' * filled}{'-' * (_WIDTH - filled)}] {share:4.0%}")
                 self._is_drawn = True
 
     def close(self) -> None:
         if self._is_drawn:
-            self._draw(" " * (len(self.label) + 38) + "\r")
+            self._draw(" " * (len(self.label) + _WIDTH + len(" [] 100%")) + "\r")
 
     @staticmethod
-    def _draw(text: Any) -> None:
+    def _draw(text: str) -> None:
         # A carriage return redraws the line in terminals and notebooks alike, with no widgets to install.
         print(f"\r{text}", end="", file=sys.stderr, flush=True)

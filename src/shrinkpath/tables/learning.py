@@ -18,9 +18,8 @@ from shrinkpath.tables.table import Table
 from shrinkpath.tables.terms import MISSING, RARE, Category, Number, level_value
 from shrinkpath.tables.values import as_number
 
-_MANY_INDICATORS = 100
+_MANY_INDICATORS, _MANY_ROWS = 100, 50_000  # below both, features stay dense however many are 0
 _RARE_ROWS, _MANY_RARE_LEVELS = 5, 200  # levels with fewer rows are pooled, where there are so many
-_MANY_ROWS = 50_000
 _UNITS = {"date": "days since 1970-01-01", "time": "seconds"}
 
 
@@ -254,10 +253,10 @@ def _coding_notes(term: Number | Category, has_reference: bool) -> Iterator[Note
         }
     else:
         base = repr(term.base or MISSING) if has_reference else "the first"
+        pooled = f"Pooled {term.pooled:,} levels of under {_RARE_ROWS} rows as {RARE}, which new levels join"
         steps = {
             f"Coded as an indicator for each level{f' but {base}' if term.dropped else ''}": True,
-            f"Pooled {term.pooled:,} levels of under {_RARE_ROWS} rows as {RARE}, which new levels join": term.pooled
-            > 0,
+            pooled: term.pooled > 0,
             "Gaps counted as a level": None in term.all_levels,
         }
         if twins := _twins(term):

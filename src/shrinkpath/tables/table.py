@@ -115,9 +115,8 @@ def _as_array(frame: pl.DataFrame) -> Floats:
 
 
 def _extremes(tile: Floats) -> tuple[Floats, Floats]:
-    return np.minimum.reduce(tile).astype(float, copy=False), np.maximum.reduce(tile).astype(
-        float, copy=False
-    )
+    lows, highs = np.minimum.reduce(tile), np.maximum.reduce(tile)
+    return lows.astype(float, copy=False), highs.astype(float, copy=False)
 
 
 def _joined(tiles: list[Any]) -> list[Floats]:

@@ -64,11 +64,9 @@ def match(wanted: pl.DataFrame, offered: pl.DataFrame) -> Matches:
 
 def _candidates(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
     """The pairs that may be one variant, whatever their alleles."""
-    has_own_id, has_place, ids = (
-        pl.col("name") == pl.col("id"),
-        pl.col("position") > 0,
-        pl.col("id", "id_right"),
-    )
+    has_own_id = pl.col("name") == pl.col("id")
+    has_place = pl.col("position") > 0
+    ids = pl.col("id", "id_right")
     by_id = left.filter(has_own_id).join(right.filter(has_own_id), "id", coalesce=False)
     by_place = left.filter(has_place).join(right, ["chromosome", "position"], coalesce=False)
     may_be_same = (pl.col("id") == pl.col("id_right")) | pl.any_horizontal(ids == _NO_ID)

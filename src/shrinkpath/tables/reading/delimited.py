@@ -82,7 +82,8 @@ class Delimited:
         """A block of text that ends with a row, and not at a line break inside quotes."""
         parts = [stream.read(self.block_chars), self._read_line(stream)]
         n_quotes = sum(part.count('"') for part in parts if '"' in part)
-        while n_quotes % 2 and parts[-1] and len(parts) < 1000:  # an inch mark is never closed
+        # The search for a closing quote has an end, since an inch mark is never closed.
+        while n_quotes % 2 and parts[-1] and len(parts) < 1000:
             parts.append(self._read_line(stream))
             n_quotes += parts[-1].count('"')
         return "".join(parts)

@@ -128,7 +128,7 @@ def _is_copy(column: pl.Series, target: pl.Series) -> bool:
         shifts = set((column[rows].cast(pl.Float64) - target[rows]).drop_nulls().unique().head(2))
         if len(shifts) > 1:
             return False
-    # Surv turns a status of 1 and 2 into these.
+    # Surv turns a status of 1 and 2 into 0 and 1.
     return shifts == {0} or (shifts == {1} and set(target) == {0, 1})
 
 
