@@ -73,3 +73,12 @@ def test_a_damaged_or_odd_file_is_named(table, write):
         sp.fit_path(open_files(folder), "y")
     with pytest.raises(sp.InputError, match="no Parquet or CSV file at"):
         open_files(folder / "*.csv")
+
+
+def test_an_error_after_a_split_names_the_row_of_the_file(tmp_path):
+    rows = np.arange(60.0)
+    frame = pl.DataFrame({"a": rows, "y": rows % 7, "w": np.where(rows == 50, -1.0, 1.0)})
+    frame.write_parquet(tmp_path / "d.parquet")
+    train, _ = open_files(tmp_path, block_rows=40).split(0.3)
+    with pytest.raises(sp.InputError, match=r"row 50 \(counting from 0\) has -1"):
+        sp.fit(train, "y", 0.1, weights="w")

@@ -160,7 +160,7 @@ def _as_part(number: int, is_shuffled: bool, names: tuple[str, ...], *loaded: An
     if is_shuffled and not (indexes and _is_sorted_key(indexes[0][1])):
         order = _order_by_content(list(pieces.values()))
         pieces = {name: rows_of(piece, order) for name, piece in pieces.items()}
-    return [Block(pieces.pop("X", None), pieces, _length(first), part)]
+    return [Block(pieces.pop("X", None), pieces, _length(first), part, range(_length(first)))]
 
 
 def _is_sorted_key(index: Any) -> bool:

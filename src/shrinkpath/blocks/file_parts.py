@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkpath.arrays import Mask
+from shrinkpath.arrays import Indices, Mask
 from shrinkpath.blocks.source import Block
 from shrinkpath.errors import InputError
 from shrinkpath.tables.reading.source import TableFile
@@ -43,9 +43,11 @@ class FilePart:
         start, path = self.rows.start, self.file.request.path
         for frame in self.file.frames(self.columns, self.rows):
             count = frame.height
+            places: range | Indices = range(start, start + count)
             if self.holdouts:
-                frame = frame.filter(kept_by(self.holdouts, self.position + start, count))
-            yield Block(frame, {}, frame.height, str(path), start)
+                kept = kept_by(self.holdouts, self.position + start, count)
+                frame, places = frame.filter(kept), start + np.flatnonzero(kept)
+            yield Block(frame, {}, frame.height, str(path), places)
             start += count
         if start != self.rows.stop:
             raise InputError(

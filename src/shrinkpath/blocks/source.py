@@ -19,20 +19,20 @@ _FEWEST_ROWS, _MOST_ROWS = 2**11, 2**17  # fewer spend their time in Python; mor
 
 
 class Block(NamedTuple):
-    """Some consecutive rows."""
+    """Some rows of one part, in order."""
 
     X: Any  # a frame, an array or a sparse matrix; None if no column of X was asked for
     given: dict[str, Any]  # per-row arguments that are not columns of X, by name
     n_rows: int
     part: str  # its name, for messages
-    start: int = 0  # within the part
+    places: range | Indices  # of the rows within the part, of which a split keeps only some
 
     def pieces(self, most_rows: int) -> Iterator["Block"]:
         """The same rows in smaller blocks, none of them empty."""
         for first, end in spans(self.n_rows, -(-self.n_rows // most_rows)) if self.n_rows else ():
             X = None if self.X is None else rows_of(self.X, slice(first, end))
             given = {name: rows_of(values, slice(first, end)) for name, values in self.given.items()}
-            yield Block(X, given, end - first, self.part, self.start + first)
+            yield Block(X, given, end - first, self.part, self.places[first:end])
 
 
 def rows_of(values: Any, rows: slice | Indices) -> Any:
@@ -86,7 +86,7 @@ def _visit_blocks(start: Any, merge: Any, most_rows: int, number: int, part: Ite
         try:
             result = on_block(block)
         except (InputError, InputTypeError) as error:
-            note = error.note.with_rows_at(range(block.start, block.start + block.n_rows))
+            note = error.note.with_rows_at(block.places)
             raise type(error)(f"In {block.part}: ", note) from None
         if result is not None:
             total = result if total is None else merge(total, result)
