@@ -111,3 +111,12 @@ def test_missing_scikit_learn_is_explained():
     code = "import sys; sys.modules['sklearn'] = None; import shrinkpath.estimators"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "ImportError: shrinkpath.estimators needs scikit-learn" in run.stderr
+
+
+def test_positive_does_not_override_a_higher_lower_bound():
+    X = np.random.default_rng(0).standard_normal((30, 2))
+    y = X[:, 0] - X[:, 1]
+    both, alone = (Lasso(0.1, positive=True, lower=lower).fit(X, y).coef_ for lower in (-1, None))
+    assert both.tolist() == pytest.approx(alone.tolist()) and both[1] == 0
+    with pytest.raises(sp.InputError, match="lower must be 0 or less"):
+        Lasso(0.1, positive=True, lower=0.5).fit(X, y)

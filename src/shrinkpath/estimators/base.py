@@ -112,7 +112,8 @@ class LinearEstimator(BaseEstimator):
             if self.unpenalized is not None:
                 options["unpenalized"] = columns.chosen(self.unpenalized, "unpenalized")
         if getattr(self, "positive", False):
-            options["lower"] = 0.0
+            lower = options.get("lower")  # one above 0 is kept, to be refused as it is without `positive`
+            options["lower"] = 0.0 if lower is None else np.maximum(lower, 0.0)
         return options
 
     def _solver_options(self) -> dict[str, Any]:
