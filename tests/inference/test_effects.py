@@ -280,3 +280,9 @@ def test_a_factor_common_to_all_columns_biases_no_estimate():
         assert found.n_factors == 1 and "1 common factor" in found.meaning
     assert abs(np.mean(errors)) < 0.5 and np.std(errors) < 1.3
     assert sp.effects(correlated(rng, 100, 150, 0.8), rng.standard_normal(100), of=[0]).n_factors == 0
+
+
+@pytest.mark.parametrize("family, label", [("binomial", "odds of"), ("probit", "probit of")])
+def test_a_binary_summary_names_its_scale(family, label):
+    X, noise = np.split(np.random.default_rng(0).standard_normal((80, 3)), [2], axis=1)
+    assert label in str(sp.effects(X, X[:, 0] > noise[:, 0], family=family))

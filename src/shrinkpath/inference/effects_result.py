@@ -48,7 +48,7 @@ class Effects(Printable, ReadOnlyArrays):
     n_rows: int  # behind the estimates
     n_columns: int
     n_clusters: int | None
-    classes: tuple[Any, ...] | None  # of a binary target. Effects are on the odds of the second
+    classes: tuple[Any, ...] | None  # of a binary target. Effects are on the chance of the second
     cautions: tuple[str, ...] = ()  # about the estimates
     notes: tuple[str, ...] = ()  # about the reading of the data
 
@@ -139,11 +139,12 @@ class Effects(Printable, ReadOnlyArrays):
         )
 
     def _summary(self) -> Summary:
+        scale = "probit" if self.family == "probit" else "odds"
         facts = [
             ("method", self.method),
             ("intervals", f"{self.level * 100:g}%. {self.meaning}"),
             ("standard errors", f"{self.standard_errors}, on {counted(self.n_rows, 'row')}"),
-            *([("odds of", str(self.classes[-1]))] if self.classes else []),
+            *([(f"{scale} of", str(self.classes[-1]))] if self.classes else []),
             *(
                 (f"all levels of {column}", f"p = {format_number(test.p_value)}")
                 for column, test in self.joint_tests.items()
