@@ -128,9 +128,8 @@ class Assessment(Printable):
             return np.nan, np.nan
         ratio = losses.sum() / null_total
         spread = np.square((losses - ratio * null_losses) / null_total).sum()
-        return float(1 - ratio), float(
-            np.sqrt(spread * n_batches / (n_batches - 1))
-        ) if n_batches > 1 else np.nan
+        se = np.sqrt(spread * n_batches / (n_batches - 1)) if n_batches > 1 else np.nan
+        return float(1 - ratio), float(se)
 
     @property
     def has_skill(self) -> bool:

@@ -19,9 +19,8 @@ class QuantileAssessment(RegressionAssessment):
     def scores(self) -> list[Score]:
         pinball = self._score("pinball")
         explained = 1 - pinball.value / pinball.null if pinball.null > 0 else np.nan
-        below, null_below = np.average(
-            self.observed <= self._eta[:, 0], axis=1, weights=self._weights
-        ).tolist()
+        is_below = self.observed <= self._eta[:, 0]
+        below, null_below = np.average(is_below, axis=1, weights=self._weights).tolist()
         return [
             Score("pinball_explained", "Share of pinball loss explained", explained, 0.0, True),
             Score("coverage", "Share of rows at or below the prediction", below, null_below, None),

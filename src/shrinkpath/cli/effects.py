@@ -58,10 +58,8 @@ def _grid(found: Effects) -> RenderableType:
     """A category has a line of its own, with its joint test, above its levels."""
     heading, interval = (found.ratio_name or "effect").replace("_", " "), f"{found.level * 100:g}% interval"
     grid = table(["", heading, interval, "p", "adjusted p"], "<>>>>")
-    values, p_values = (
-        np.array([found.estimate, found.lower, found.upper]).T,
-        (found.p_value, found.p_adjusted),
-    )
+    values = np.array([found.estimate, found.lower, found.upper]).T
+    p_values = found.p_value, found.p_adjusted
     with np.errstate(over="ignore"):
         values = np.exp(values) if found.ratio_name else values
     for column, lines in groupby(range(min(len(values), _MOST_LINES)), found.sources.__getitem__):

@@ -99,14 +99,13 @@ class LinearEstimator(BaseEstimator):
         if self._has_column_options():
             columns = intake.PerColumn(self.n_features_in_, None, self._column_names)
             groups = intake.column_groups(getattr(self, "column_groups", None), columns)
-            options = {
-                name: given
-                if callable(given := getattr(self, name))
-                else groups.factors(given, columns)
-                if groups and name == "penalty_factor"
-                else columns.numbers(given, name, default)
-                for name, default in _COLUMN_DEFAULTS.items()
-            }
+            for name, default in _COLUMN_DEFAULTS.items():
+                if callable(given := getattr(self, name)):
+                    options[name] = given
+                elif groups and name == "penalty_factor":
+                    options[name] = groups.factors(given, columns)
+                else:
+                    options[name] = columns.numbers(given, name, default)
             if groups:
                 options["column_groups"] = np.array(groups.names)[groups.codes]
             if self.unpenalized is not None:

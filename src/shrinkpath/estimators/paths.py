@@ -88,10 +88,8 @@ def enet_path(
         )
     solver = {name: params[name] for name in params.keys() & {"tol", "max_iter"}}
     settings = _Settings(fit_intercept=False, positive=positive, **solver)
-    X, y = (
-        settings._read_X(X, fitting=True),
-        settings._read_y(y.toarray() if is_sparse(y) else y, several=True),
-    )
+    X = settings._read_X(X, fitting=True)
+    y = settings._read_y(y.toarray() if is_sparse(y) else y, several=True)
     if alphas is None or (isinstance(alphas, str) and alphas == "warn"):
         alphas = _DEFAULT_COUNT if n_alphas == "deprecated" else n_alphas
     l1_ratio = check_share(l1_ratio, "l1_ratio")

@@ -79,10 +79,8 @@ class _TunedAlpha(Router, LinearEstimator):
         params: Keywords,
     ) -> Self:
         """`y` is what is fitted, and `truth` is what the splitter and the scorer see."""
-        alphas, (to_splitter, to_scorer) = (
-            check_alphas(self.alphas, "alphas"),
-            self._route("fit", weights, groups, params),
-        )
+        alphas = check_alphas(self.alphas, "alphas")
+        to_splitter, to_scorer = self._route("fit", weights, groups, params)
         engine = least_squares(X, y, weights, self._options(l1_ratio=0.0))
         with engine.working():
             if self.cv is not None:
@@ -209,10 +207,8 @@ class _SignClassifier(LinearClassifier):
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Floats, np.ndarray, Floats | None]:
         """X, the signs, the labels, and weights that include `class_weight`."""
-        X, y = (
-            self._read_X(X, fitting=True),
-            self._read_y(y.toarray() if is_sparse(y) else y, several=True, dtype=None),
-        )
+        X = self._read_X(X, fitting=True)
+        y = self._read_y(y.toarray() if is_sparse(y) else y, several=True, dtype=None)
         self._indicator_dtype = y.dtype if y.size > len(y) else None
         if self._indicator_dtype is None:
             y = self._read_y(y, dtype=None)

@@ -128,11 +128,12 @@ class Effects(Printable, ReadOnlyArrays):
         is_scaled = len(set(self.sources)) > 1 if standardized is None else standardized
         scales = np.where(is_number & is_scaled, self.spreads, 1)
         label = (self.ratio_name or "effect").replace("_", " ").capitalize()
+        if is_scaled and is_number.any():
+            label += ", per standard deviation of each number"
         return plot_effects(
             self.names,
             *(values * scales for values in (self.estimate, self.lower, self.upper)),
-            label=label
-            + (", per standard deviation of each number" if is_scaled and is_number.any() else ""),
+            label=label,
             title=f"Effects with {self.level * 100:g}% intervals",
             is_ratio=self.ratio_name is not None,
             ax=ax,

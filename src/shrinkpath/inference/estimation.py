@@ -241,6 +241,7 @@ class _Study:
         lines = [(j, column) for column in columns for j in column.judged.tolist()]
         estimate, se, df = (np.concatenate([[], *(fit.estimates[i] for fit in fits)]) for i in range(3))
         per_column = fits if method == DOUBLE_SELECTION else fits * len(columns)
+        _, variances = problem.sample.design.column_moments(problem.sample.weights)
         found = Effects(
             names=tuple(self.names[j] for j, _ in lines),
             sources=tuple(column.name for _, column in lines),
@@ -248,9 +249,7 @@ class _Study:
             estimate=estimate,
             se=se,
             df=df,
-            spreads=np.sqrt(problem.sample.design.column_moments(problem.sample.weights)[1])[
-                [j for j, _ in lines]
-            ],
+            spreads=np.sqrt(variances[[j for j, _ in lines]]),
             level=level,
             joint_tests={name: test for fit in fits for name, test in fit.estimates.joint_tests.items()},
             method=method,

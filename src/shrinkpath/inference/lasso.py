@@ -114,9 +114,8 @@ def plug_in_selection(
         features, slopes = trace.coefficients.indices, trace.coefficients.values[0]
         sizes = np.abs(slopes) * loss.scaling.spreads[features] * is_candidate[features]
         before, selected = selected, features[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
-        if (
-            not trace.has_optimum[0] or len(selected) > most
-        ):  # the refit's residuals would say nothing of noise
+        if not trace.has_optimum[0] or len(selected) > most:
+            # The refit's residuals would say nothing of the noise.
             if done > 0:
                 break
             continue

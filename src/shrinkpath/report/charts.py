@@ -98,11 +98,8 @@ def shape_charts(model: Model) -> list[Chart]:
     """The largest effects of a model that has curves or pairs: the columns', and then the pairs'."""
     if model.schema.linear is model.schema:
         return []
-    effects, label, outputs = (
-        model.effects,
-        explaining.effect_label(model.schema),
-        explaining.outputs(model.schema),
-    )
+    effects = model.effects
+    label, outputs = explaining.effect_label(model.schema), explaining.outputs(model.schema)
     drawn = explaining.drawn_shapes(effects, effects.largest_first()[:MAX_SHAPE_CHARTS])
     limits = effect_limits(drawn)
 
