@@ -11,6 +11,7 @@ The modules:
     source, files, file_parts, collections   where the rows are
     reader, overview, folds                  a block as the engine's sample; what is counted first; each row's fold
     passes, sharing, loss                    statistics summed over blocks, for several fits in one pass
+    knots, sampling                          two more: the spreads for curves, and rows for prediction intervals
     problem, resampling, scoring             fitting, cross-validating and scoring with those
     running, cluster, worker_warnings        tasks on threads or on Dask, for the selection tools too
 """

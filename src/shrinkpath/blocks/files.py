@@ -27,8 +27,8 @@ from shrinkpath.tables.reading.source import TableFile
 from shrinkpath.tables.reading.textfile import TextFile
 from shrinkpath.tables.values import kind_of
 
-_TEXT_BYTES = 16_000_000
-_PART_CELLS = 2**24
+_TEXT_BYTES = 16_000_000  # parsed at a time
+_PART_CELLS = 2**24  # of Parquet in one task: 128 MB as float64
 _SAMPLED_PARTS = 4
 
 
@@ -87,7 +87,7 @@ def _union(first: pl.Series, second: pl.Series) -> pl.Series:
 class Files(Source):
     """A table in files, from `open_files`. Its methods give new tables and never change the files.
 
-    Anything but `paths` and `estimated_bytes` first opens the files, which reads all of a text file.
+    Opening a text file reads all of it, and only `paths` and `estimated_bytes` do without that.
     """
 
     def __init__(self, found: Found, request: Request, block_rows: int | None) -> None:

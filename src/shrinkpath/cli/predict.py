@@ -24,7 +24,7 @@ from shrinkpath.tables.variants import GenotypeEncoding
 _NOT_CSV = (".parquet", ".pq", ".xlsx", ".xls", ".ods", ".json", ".gz", ".tsv", ".rds", ".rdata")
 _CELLS_AT_ONCE = 8_000_000  # of features and results, which can be far wider than the file
 
-# And the notes, once all are read.
+# The frames to write, and a function that gives the notes once all of those have been read.
 Results: TypeAlias = tuple[Iterable[pl.DataFrame], Callable[[], Iterable[str]]]
 
 

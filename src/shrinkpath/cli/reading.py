@@ -66,7 +66,7 @@ def naming_flags(args: Namespace, file: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that `fit` and `select` were told about."""
+    """The columns that `fit`, `select` or `effects` was told about."""
 
     targets: list[str]
     left_out: list[str]

@@ -2,8 +2,8 @@
 either sign if it has no effect.
 
 A lasso on the columns and their copies gives each pair a summed slope b. W is the loss when the copies carry b,
-less the loss when the columns do, with the rest of the fit held still. It approximates the likelihood ratio that
-Spector and Fithian (2022) show to be the best statistic, and it serves every family.
+less the loss when the columns do, with the rest of the fit held still. It approximates the masked likelihood
+ratio, which Spector and Fithian (2022) show to be asymptotically the best statistic, and it serves every family.
 """
 
 from abc import ABC, abstractmethod
