@@ -21,7 +21,7 @@ def test_fit_names_the_method_and_its_groups(patients, tmp_path):
     found = shrinkpath(f"fit {patients} {flags} --rule 1se --json --out out").json()
     assert found["selected_groups"] == ["age", "disease"]
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-    assert "group MCP" in page and "stationary" in page and "2 of 4 groups" in page
+    assert "group MCP" in page and "stationary" in page and "2 of the 4 columns" in page
 
 
 def test_select_counts_by_group(patients):

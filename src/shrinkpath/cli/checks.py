@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from shrinkpath import intake
-from shrinkpath.arrays import Floats, Indices, is_sparse
+from shrinkpath.arrays import Floats, Indices, as_dense
 from shrinkpath.data_checks import DataChecks, date_order
 from shrinkpath.data_checks.excerpt import MAX_ROWS
 from shrinkpath.errors import InputError
@@ -44,7 +44,7 @@ def of_sample(model: Model, sample: pl.DataFrame, args: Namespace) -> list[Note]
 
     def features(some: slice | Indices, columns: slice | Indices) -> Floats:
         tile = rows.X[:, columns][some]
-        return np.asarray(tile.toarray() if is_sparse(tile) else tile)
+        return np.asarray(as_dense(tile))
 
     found = DataChecks.of(
         features,

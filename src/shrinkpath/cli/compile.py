@@ -24,7 +24,8 @@ def run(args: Namespace) -> None:
             sp.cross_validate(X, y, folds=2, n_lambdas=8, lambda_min_ratio=0.1, **options)
             sp.stand_ins(X[:, :9])
         for X, y, lambdas, options in _large_problems():
-            sp.fit_path(X, y, lambdas=lambdas, **({"tol": 0.1} | options))
+            options.setdefault("tol", 0.1)
+            sp.fit_path(X, y, lambdas=lambdas, **options)
     print(f"The solver is compiled, in {folder}.")
 
 

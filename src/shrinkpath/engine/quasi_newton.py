@@ -67,9 +67,7 @@ def solve(solver: PathSolver, lam: float) -> Point:
         checkpoint()
         step = _times_inverse(-gradient, history, scales)
         shift, bend = products.predict(step[None])[None], ridge * step
-        found = _line_minimum(
-            likelihood, eta, shift, step @ gradient, np.vdot(bend, coefs), np.vdot(bend, step)
-        )
+        found = _line_minimum(likelihood, eta, residuals, shift, step @ gradient, float(step @ bend))
         if found is None:
             break
         length, new_residuals = found
@@ -106,16 +104,17 @@ def _scales(solver: PathSolver, ridge: Floats) -> Floats:
 
 
 def _line_minimum(
-    likelihood: Likelihood, eta: Floats, shift: Floats, slope: float, ridge_slope: float, ridge_bend: float
+    likelihood: Likelihood, eta: Floats, start: Floats, shift: Floats, slope: float, ridge_bend: float
 ) -> tuple[float, Floats] | None:
     """How many times `shift` to add to η, by the secant method, and the residuals there.
 
-    `slope` is the objective's at the start, and the last two are the penalty's own first and second derivatives.
+    At η the residuals are `start` and the objective has this `slope`. Only changes are added to that, since the loss's
+    slope and the penalty's nearly cancel, and `shift` has too few digits for their difference.
     """
     low, low_slope, length = 0.0, slope, 1.0
     for _ in range(_MOST_TRIALS if slope < 0 else 0):
         residuals = likelihood.evaluate(eta + length * shift)[1]
-        new_slope = ridge_slope + length * ridge_bend - np.vdot(shift, residuals)
+        new_slope = slope + length * ridge_bend - np.vdot(shift, residuals - start)
         if abs(new_slope) <= -_FLAT * slope:
             return length, residuals
         share = low_slope / (low_slope - new_slope)

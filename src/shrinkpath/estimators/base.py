@@ -21,7 +21,7 @@ from sklearn.utils.validation import (
 )
 
 from shrinkpath import intake
-from shrinkpath.arrays import Floats, Indices, Matrix, is_sparse, per_row
+from shrinkpath.arrays import Floats, Indices, Matrix, as_dense, is_sparse, per_row
 from shrinkpath.errors import InputError
 from shrinkpath.estimators.engine import Solution
 from shrinkpath.model.products import slopes_times_rows
@@ -131,7 +131,7 @@ class LinearEstimator(BaseEstimator):
         """The linear predictor, (n,) or (n, K) as `coef_` has one axis or two."""
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
-        coef = self.coef_.toarray() if is_sparse(self.coef_) else np.asarray(self.coef_)
+        coef = np.asarray(as_dense(self.coef_))
         X = self._read_X(X, fitting=False)
         eta = slopes_times_rows(np.atleast_2d(coef).astype(float, copy=False), X).T
         eta = (eta[:, 0] if coef.ndim == 1 else eta) + self.intercept_

@@ -11,7 +11,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from shrinkpath.arrays import Floats, Matrix, as_floats, as_weights, is_sparse
+from shrinkpath.arrays import Floats, Matrix, as_dense, as_floats, as_weights
 from shrinkpath.errors import InputError
 from shrinkpath.estimators.base import LinearClassifier, read_weights, require_scorable
 from shrinkpath.estimators.engine import ClassEngine, Engine
@@ -55,7 +55,7 @@ class _Logistic(LinearClassifier):
     def densify(self) -> Self:
         """Hold `coef_` as an array."""
         check_is_fitted(self)
-        self.coef_ = self.coef_.toarray() if is_sparse(self.coef_) else self.coef_
+        self.coef_ = as_dense(self.coef_)
         return self
 
     def _engine(self, X: Matrix, y: np.ndarray, weights: Floats | None) -> Engine:

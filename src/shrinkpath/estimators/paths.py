@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, is_sparse
+from shrinkpath.arrays import Floats, as_dense
 from shrinkpath.errors import InputError
 from shrinkpath.estimators.base import LinearEstimator, check_alphas, read_weights
 from shrinkpath.estimators.engine import least_squares, solve_path
@@ -89,7 +89,7 @@ def enet_path(
     solver = {name: params[name] for name in params.keys() & {"tol", "max_iter"}}
     settings = _Settings(fit_intercept=False, positive=positive, **solver)
     X = settings._read_X(X, fitting=True)
-    y = settings._read_y(y.toarray() if is_sparse(y) else y, several=True)
+    y = settings._read_y(as_dense(y), several=True)
     if alphas is None or (isinstance(alphas, str) and alphas == "warn"):
         alphas = _DEFAULT_COUNT if n_alphas == "deprecated" else n_alphas
     l1_ratio = check_share(l1_ratio, "l1_ratio")

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.class_weight import compute_sample_weight
 
-from shrinkpath.arrays import Floats, Matrix, is_sparse
+from shrinkpath.arrays import Floats, Matrix, as_dense
 from shrinkpath.errors import InputError
 from shrinkpath.estimators.base import (
     LeastSquaresRegressor,
@@ -208,7 +208,7 @@ class _SignClassifier(LinearClassifier):
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Floats, np.ndarray, Floats | None]:
         """X, the signs, the labels, and weights that include `class_weight`."""
         X = self._read_X(X, fitting=True)
-        y = self._read_y(y.toarray() if is_sparse(y) else y, several=True, dtype=None)
+        y = self._read_y(as_dense(y), several=True, dtype=None)
         self._indicator_dtype = y.dtype if y.size > len(y) else None
         if self._indicator_dtype is None:
             y = self._read_y(y, dtype=None)

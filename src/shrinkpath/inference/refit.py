@@ -87,7 +87,7 @@ def refit(
     slopes = fit.trace.coefficients.dense()[0, places, 0]
     estimate[known] = slopes * fit.inverses[known]
     for place, feature in zip(usable, known[usable]):
-        inflation, df[feature] = sandwich.match(place[None])
+        inflation, df[feature] = sandwich.match(np.array([place]))
         se[feature] = np.sqrt(inflation * covariance[place, place]) * fit.inverses[feature]
     tests = {}
     for column, own in categories.items():

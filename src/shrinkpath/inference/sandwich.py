@@ -69,7 +69,7 @@ class Sandwich:
         self._is_shared = bool(self._loadings.any())
         if self._is_shared:
             self._shared_basis = self._sums(self._basis * self._loadings)
-            self._shared_root = np.linalg.qr(self._shared_basis, mode="r")
+            self._shared_root = np.asarray(np.linalg.qr(self._shared_basis, mode="r"))
 
     def covariance(self, scores: Floats) -> Floats:
         """From each row's part of the estimates' errors, (n, m)."""
@@ -86,8 +86,8 @@ class Sandwich:
             stacks = [
                 np.hstack([own, each.mT @ own]) for own, each in zip(stacks, self._stacks(self._loadings))
             ]
-        variance = sum(np.tensordot(stack, stack, [(0, 1), (0, 1)]) for stack in stacks)
-        whitening = np.linalg.inv(np.linalg.cholesky(variance)).T
+        variance = sum(np.tensordot(stack, stack, ((0, 1), (0, 1))) for stack in stacks)
+        whitening = np.linalg.inv(np.linalg.cholesky(variance)).T.astype(float)
         stacks = [np.tensordot(stack, whitening, 1) for stack in stacks]
         # Each cluster's part of the mean of the covariance, and of its variance, were there no fit.
         shares = np.concatenate([(stack**2).sum(axis=(1, 2)) for stack in stacks])

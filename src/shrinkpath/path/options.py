@@ -1,6 +1,6 @@
 """The options of every fitting function, with their defaults and checks. `path.keywords` describes them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, ValuesView
 from copy import copy
 from dataclasses import dataclass, fields
 from functools import partial
@@ -221,7 +221,7 @@ def _reusable(value: Any, name: str) -> Any:
     """Every fit reads the value again, and a result keeps a copy. A generator or a dict's view cannot serve so."""
     if isinstance(value, MappingProxyType):
         return dict(value)
-    return list(value) if isinstance(value, Iterator | MappingView) else value
+    return list(value) if isinstance(value, Iterator | KeysView | ValuesView) else value
 
 
 def _curves(value: Any, name: str) -> Any:

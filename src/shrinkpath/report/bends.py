@@ -35,7 +35,8 @@ def advice(analysis: Analysis) -> Note | None:
     arguments = analysis.arguments("train")
     if intake.is_genotypes(X := arguments.pop("X")):
         return None
-    with working("Checking the residuals", analysis.n_train * encoding.n_features, options.n_jobs):
+    n_cells = (model.schema.n_rows or _MOST_ROWS) * encoding.n_features
+    with working("Checking the residuals", n_cells, options.n_jobs):
         return _advice(model, options, encoding, X, arguments)
 
 

@@ -39,7 +39,7 @@ def fit_chunk(options: Options, lambdas: Floats, data_sets: list[DataSet]) -> li
             sizes = [each.size(coefs[:, span])[:, None] for each, span in encoding.spans]
             coefs = np.concatenate([coefs[:, : encoding.n_linear], *sizes], axis=1)
         arrays = coefs[None], trace.kkt[None], trace.has_optimum[None]
-        fits.append(Fits(*arrays, problem.labels, encoding and encoding.lines))
+        fits.append(Fits(*arrays, problem.labels, None if encoding is None else encoding.lines))
     return fits
 
 
@@ -62,9 +62,8 @@ def _fit_together(options: Options, lambdas: Floats, data_sets: list[DataSet]) -
         return None  # fitted one by one, the faulty data set is described in its own terms
     loss = MomentLoss(Moments.stacked(parts), options.family, 1, options.intercept)
     slopes, _, kkt = solve_stack(loss, penalty, lambdas, options.tol, options.max_iter)
-    return Fits(
-        slopes.swapaxes(1, 2)[:, None], kkt, np.ones(kkt.shape, bool), None, encoding and encoding.lines
-    )
+    lines = None if encoding is None else encoding.lines
+    return Fits(slopes.swapaxes(1, 2)[:, None], kkt, np.ones(kkt.shape, bool), None, lines)
 
 
 def _are_alike(data_sets: list[DataSet]) -> bool:

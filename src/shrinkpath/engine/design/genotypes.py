@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath.arrays import Floats, Indices, Matrix, is_sparse
+from shrinkpath.arrays import Floats, Indices, Matrix, as_dense
 from shrinkpath.engine.design.base import EVERY, Design
 from shrinkpath.engine.design.coded_gram import CodedGramCache
 from shrinkpath.engine.design.coded_matrix import CodedMatrix
@@ -68,7 +68,7 @@ class GenotypeDesign(DenseDesign):
         return self._X  # type: ignore[no-any-return]
 
     def predict(self, rows: Indices, columns: Indices, slopes: Matrix) -> Floats:
-        eta = self._matrix.subset(columns).predict(slopes.toarray() if is_sparse(slopes) else slopes)
+        eta = self._matrix.subset(columns).predict(as_dense(slopes))
         return eta.take(rows, axis=1)  # type: ignore[no-any-return]
 
     def predict_by_part(self, parts: Indices, columns: Indices, slopes: Floats) -> Floats:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shrinkpath.arrays import EPS, Floats, Indices, Matrix, aligned, is_sparse
+from shrinkpath.arrays import EPS, Floats, Indices, Matrix, aligned, as_dense
 from shrinkpath.engine.design.base import EVERY, Columns, Design, Products
 from shrinkpath.engine.design.dense import DenseDesign
 from shrinkpath.engine.design.dense_columns import DenseColumns, Stackable
@@ -193,7 +193,7 @@ class LocalDesign(DenseDesign):
         return self._columns(columns, *scaling.transform[:, columns])
 
     def predict(self, rows: Indices, columns: Indices, slopes: Matrix) -> Floats:
-        slopes = slopes.toarray() if is_sparse(slopes) else slopes
+        slopes = as_dense(slopes)
         return self._unscaled(columns).on_rows(rows).predict(np.pad(slopes, [(0, 0), (1, 0)]))
 
     def predict_by_part(self, parts: Indices, columns: Indices, slopes: Floats) -> Floats:
