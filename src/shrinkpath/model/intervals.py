@@ -1,7 +1,7 @@
 """Prediction intervals, from the errors that a model's folds made on their held-out rows.
 
 Each held-out row gets a score, which says how wide an interval would have had to be to hold it. A model keeps
-the scores' quantiles, and an interval is the set of values whose score is as usual as the level asks. That is
+the scores' quantiles, and an interval is the set of values whose score is as usual as the level asks, as in
 cross-conformal prediction. The family only shapes the interval, so its coverage does not rest on the family.
 """
 

@@ -29,7 +29,7 @@ def _sum_squares(columns: Floats, weights: Floats, out: Floats) -> None:
 class Stackable(Columns):
     @abstractmethod
     def stack(self, slots: Indices, factors: Floats, dtype: Any) -> Floats:
-        """Those columns as rows, times a factor for each row of data."""
+        """Those columns as rows, times a factor for each row of data, in either memory order."""
 
     def gram(self, slots: Indices, classes: Indices, curvature: Any, single: bool) -> Floats:
         dtype, roots = np.float32 if single else float, np.sqrt(curvature.diagonal)
@@ -48,7 +48,7 @@ class Stackable(Columns):
         return gram
 
     def by_row(self, slots: Indices, has_weight: Mask, dtype: Any) -> np.ndarray:
-        return self.stack(slots, has_weight.astype(float), dtype).T.copy()
+        return np.ascontiguousarray(self.stack(slots, has_weight.astype(float), dtype).T)
 
     @abstractmethod
     def _whole(self) -> Floats:
@@ -82,9 +82,16 @@ class DenseView(View, Stackable):
 
     def _whole(self) -> Floats:
         ones = np.ones(self.matrix.stop - self.matrix.start)
-        return read_only(self.stack(np.arange(1 + self.matrix.n_columns), ones, float))
+        return read_only(self._by_column(np.arange(1 + self.matrix.n_columns), ones, float))
 
     def stack(self, slots: Indices, factors: Floats, dtype: Any) -> Floats:
+        if not isinstance(self.matrix, DenseMatrix) or self.matrix.by_column or not self.matrix.n_columns:
+            return self._by_column(slots, factors, dtype)
+        by_row = self.matrix.scaled_rows(np.maximum(slots - 1, 0), self.scaling.transform, factors, dtype)
+        by_row[:, slots == 0] = factors[:, None]
+        return by_row.T
+
+    def _by_column(self, slots: Indices, factors: Floats, dtype: Any) -> Floats:
         out, places = np.empty((len(slots), len(factors)), dtype), slots.nonzero()[0]
         out[slots == 0] = factors
         self.matrix.scale_into(out, places, slots[places] - 1, self.scaling.transform, factors)

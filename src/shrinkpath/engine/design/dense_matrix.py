@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -114,6 +114,13 @@ class DenseMatrix:
             given, transform = transform, np.empty((2, self.cells.shape[0 if self.by_column else 1]))
             transform[:, self.columns[columns]], columns = given[:, columns], self.columns[columns]
         scale(self.cells, columns, self.start, transform, factors, out, slots)
+
+    def scaled_rows(self, columns: Indices, transform: Floats, factors: Floats, dtype: Any) -> np.ndarray:
+        """The same as (rows, columns), for cells that are stored so."""
+        out, own = np.empty((len(factors), len(columns)), dtype), transform.take(columns, axis=1)
+        places = columns if self.columns is None else self.columns[columns]
+        centering.scale_rows(self.cells, places.view(np.uintp), self.start, own, factors, out)
+        return out
 
     def _product(self, vectors: Floats, keeps_lines: bool, margin: int) -> Floats:
         """With an output for each line, or else for each place along the lines."""

@@ -128,6 +128,18 @@ def scale_by_row(
 
 
 @vector_kernel
+def scale_rows(
+    cells: Floats, columns: Indices, first: int, scaling: Floats, factors: Floats, out: Floats
+) -> None:
+    """The same with no transposing, into out[i, t]. Here `scaling` is that of these columns alone."""
+    centers, inverses = scaling[0], scaling[1]
+    for i in range(len(factors)):
+        source, target, factor = cells[first + i], out[i], factors[i]
+        for t in each(len(columns)):
+            target[t] = _minus(source[columns[t]], centers[t]) * inverses[t] * factor
+
+
+@vector_kernel
 def to_unit_scale(products: Floats, centers: Floats, inverses: Floats) -> None:
     """Each row holds a vector's sum, and then its products with the columns as they are stored."""
     for row in range(len(products)):
