@@ -15,6 +15,7 @@ from shrinkpath.checks import whole_number
 from shrinkpath.engine.loss import Loss
 from shrinkpath.path.coefficients import Coefficients
 from shrinkpath.path.problem import Problem
+from shrinkpath.tuning.predictions import KnownEta
 from shrinkpath.tuning.resampling import FoldMoments, Resampling, Result
 
 
@@ -53,7 +54,9 @@ class BlockResampling(Resampling):
         fold = self._fold(split)
         return self.problem.loss_of(self._moments[fold.repeat].without(fold.code), fold)
 
-    def score(self, split: int, coefficients: Coefficients) -> tuple[Floats, float]:
+    def score(
+        self, split: int, coefficients: Coefficients, known: KnownEta | None = None
+    ) -> tuple[Floats, float]:
         fold, errors = self._fold(split), None
         moments = self._moments[fold.repeat]
         weight = moments.parts[fold.code].weight

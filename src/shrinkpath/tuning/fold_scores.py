@@ -148,14 +148,13 @@ class FoldSolver:
         for null, trace in self._batches(split, lambdas):
             # The null model goes with the first batch, so that it costs no pass over the rows.
             fits = trace.coefficients if scores else Coefficients.joined([null, trace.coefficients])
-            found, weight = self.resampling.score(split, fits)
+            known = None if kept is None else kept.paths[split].add(fits)
+            found, weight = self.resampling.score(split, fits, known)
             scores.append(found)
             kkt.append(trace.kkt)
             has_optimum.append(trace.has_optimum)
             separating = trace.separating or separating
-            if kept is not None:
-                kept.paths[split].add(fits)
-            elif self.sampled:
+            if kept is None and self.sampled:
                 batches.append(fits)
         if self.sampled:
             self.sampled.add(split, Coefficients.joined(batches), len(lambdas))

@@ -111,6 +111,11 @@ def smearing_factors(sample: Sample, eta: Floats) -> Floats:
     return Smearing.of(sample.response.values - eta[:, 0], sample.weights).factors()
 
 
+class KnownEta(NamedTuple):
+    rows: Indices
+    eta: Floats  # (fits, K, rows)
+
+
 class SplitPath:
     """One split's fits, numbered in the order in which they are added.
 
@@ -122,7 +127,8 @@ class SplitPath:
         self._batches: list[Coefficients | Floats] = []
         self._ends = [0]
 
-    def add(self, fits: Coefficients) -> None:
+    def add(self, fits: Coefficients) -> KnownEta | None:
+        """Returns the linear predictors if those are what it keeps, so that scoring need not find them again."""
         self._ends.append(self._ends[-1] + len(fits.values))
         if self._ends[-1] * len(fits.indices) * len(self._splits) > _TRIFLING_CELLS:
             problem = self._problem
@@ -130,9 +136,10 @@ class SplitPath:
                 np.arange(problem.n_rows) if _learns_after_fit(problem) else self._splits.tests[self._split]
             )
             if fits.n_outputs * len(rows) < len(fits.indices):
-                self._batches.append(problem.eta(fits, rows))
-                return
+                self._batches.append(eta := problem.eta(fits, rows))
+                return KnownEta(rows, eta)
         self._batches.append(fits)
+        return None
 
     def predictor(self, numbers: Indices) -> Predictor:
         """For the fits with these numbers, on the rows that a prediction needs and no others."""

@@ -23,7 +23,7 @@ from shrinkpath.path.problem import MemoryProblem, Problem
 from shrinkpath.runtime import advance, parallel_map
 from shrinkpath.tuning.folds import make_folds
 from shrinkpath.tuning.pooling import Pooling
-from shrinkpath.tuning.predictions import StackedFits
+from shrinkpath.tuning.predictions import KnownEta, StackedFits
 from shrinkpath.tuning.splits import Folds
 
 Result = TypeVar("Result")
@@ -60,7 +60,9 @@ class Resampling(ABC):
         """The loss on a split's training rows; on all rows for None."""
 
     @abstractmethod
-    def score(self, split: int, coefficients: Coefficients) -> tuple[Floats, float]:
+    def score(
+        self, split: int, coefficients: Coefficients, known: KnownEta | None = None
+    ) -> tuple[Floats, float]:
         """The split's (L,) held-out scores, and its weight among splits, which is 0 if it cannot be scored."""
 
     @property
@@ -178,14 +180,16 @@ class MemoryResampling(Resampling):
         )
         return is_large and not self._shares_moments(n_lambdas)
 
-    def score(self, split: int, coefficients: Coefficients) -> tuple[Floats, float]:
+    def score(
+        self, split: int, coefficients: Coefficients, known: KnownEta | None = None
+    ) -> tuple[Floats, float]:
         if self._moments and self.metric.is_squared_error:
             repeat, fold = divmod(split, self.folds.n_folds)
             moments = self._moments[repeat]
             weight = moments.parts[fold].weight
             if weight > 0 and (errors := moments.mean_squared_error(fold, coefficients)) is not None:
                 return self.metric.finish(errors), weight
-        return self._score_rows(split, coefficients)
+        return self._score_rows(split, coefficients, known)
 
     def solve_stacked(self, options: Options, lambdas: Floats) -> Stacked | None:
         penalty = self.problem.penalty(options)
@@ -210,12 +214,20 @@ class MemoryResampling(Resampling):
         )
         return Stacked(scores, kkt, weights, StackedFits(self.problem, self.folds, *fits))
 
-    def _score_rows(self, split: int, coefficients: Coefficients) -> tuple[Floats, float]:
+    def _score_rows(
+        self, split: int, coefficients: Coefficients, known: KnownEta | None
+    ) -> tuple[Floats, float]:
         sample, (train, test) = self.problem.sample, self.folds.splits[split]
         step = max(4, _SCORED_CELLS // (coefficients.n_outputs * len(test)))
+
+        def eta_of(fits: slice, rows: Indices) -> Floats:
+            if known is not None and np.array_equal(rows, known.rows):
+                return known.eta[fits].copy()  # a metric may overwrite it
+            return self.problem.eta(coefficients.rows(fits), rows)
+
         scores = []
         for start in range(0, len(coefficients.values), step):
-            eta = partial(self.problem.eta, coefficients.rows(slice(start, start + step)))
+            eta = partial(eta_of, slice(start, start + step))
             some, weight = self.metric.fold_score(
                 sample.family, sample.response.values, sample.weights, eta, train, test
             )
