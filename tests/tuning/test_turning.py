@@ -122,3 +122,11 @@ def test_what_counts_as_turned(rise, se, expected):
 def test_with_curves_a_slight_rise_ends_the_grid_only_after_a_real_gain_of_like_size(first, expected):
     curve = np.array([[first, 1.0, 1.001, 1.002, 1.004]])
     assert has_turned(curve, np.full(curve.shape, 0.02), wait=WITH_CURVES) == expected
+
+
+def test_a_robust_loss_counts_as_large_sooner():
+    X, y, _ = problem("gaussian", n=200, p=250)
+    options = {"family": "huber", "folds": 50}
+    cut = sp.cross_validate(X, y, **options)
+    assert cut.path.stop_reason == PAST_BEST != sp.cross_validate(X, y, folds=50).path.stop_reason
+    assert cut.index_min == sp.cross_validate(X, y, lambda_min_ratio=0.01, **options).index_min

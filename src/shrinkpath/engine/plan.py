@@ -27,6 +27,7 @@ _SMALL_GLM_CELLS, _SMALL_GLM_COLUMNS = 250_000, 280  # beyond, a batch of penalt
 
 # Tuning takes over a second, with ten folds, from so many cells times classes or so many active coefficients.
 _SLOW_SQUARES_CELLS, _SLOW_GLM_CELLS, _SLOW_RANK = 2e7, 8e6, 2500
+_SLOW_ROBUST_RANK = 400  # far sooner, since each row that crosses the band changes the Hessian
 _CELLS_FOR_A_COLUMN = 200  # rare sparse columns are cheap, so they count by their values
 
 # Sizes at which a route is so quick that estimates would only lose time or exactness.
@@ -131,12 +132,12 @@ def prefers_stack(n_columns: int, is_ridge: bool, n_problems: int = 1, n_lambdas
     return fits and n_columns <= (_FEW_RIDGE_COLUMNS if is_ridge else _FEW_COLUMNS)
 
 
-def tunes_slowly(shape: Shape, n_outputs: int, is_quadratic: bool, n_splits: int) -> bool:
+def tunes_slowly(shape: Shape, n_outputs: int, is_quadratic: bool, is_robust: bool, n_splits: int) -> bool:
     """Whether cross-validation on the rows takes so long that the end of the grid is worth leaving out."""
     n, p, cells = shape
     passes = cells * n_outputs / (_SLOW_SQUARES_CELLS if is_quadratic else _SLOW_GLM_CELLS)
     rank = n_outputs * min(n, p, cells / _CELLS_FOR_A_COLUMN)
-    return n_splits / 10 * max(passes, (rank / _SLOW_RANK) ** 2) > 1
+    return n_splits / 10 * max(passes, (rank / (_SLOW_ROBUST_RANK if is_robust else _SLOW_RANK)) ** 2) > 1
 
 
 def can_decompose(shape: Shape) -> bool:

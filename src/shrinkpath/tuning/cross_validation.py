@@ -117,7 +117,8 @@ class Tuner(GridSearch):
         # Ridge costs the same all along the grid, or else it comes from one decomposition.
         may_cut = lambdas is None and options.has_default_grid and options.l1_ratio > 0
         if may_cut and resampling.is_slow(options.n_lambdas):
-            fit = resampling.fit(options, None, 1)  # no Gram matrix of every column
+            # A path that is cut needs no Gram matrix of every column, unless most curves are bound to enter.
+            fit = resampling.fit(options, None, options.n_lambdas if options.expands else 1)
             return fit, self._solve_until_turned(fit)
         fit = resampling.fit(options, None, options.n_lambdas if lambdas is None else len(lambdas))
         return fit, self._solve_stretch(fit, lambdas)

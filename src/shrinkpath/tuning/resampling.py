@@ -175,8 +175,9 @@ class MemoryResampling(Resampling):
         sample = self.problem.sample
         if self.problem.options.expands:  # the end of the grid has every group, with hardly any penalty
             return True
+        shape, family = sample.design.shape, sample.family
         is_large = tunes_slowly(
-            sample.design.shape, sample.response.n_outputs, sample.family.quadratic, self.n_splits
+            shape, sample.response.n_outputs, family.quadratic, family.robust, self.n_splits
         )
         return is_large and not self._shares_moments(n_lambdas)
 
