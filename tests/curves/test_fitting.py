@@ -230,3 +230,13 @@ def test_limits_and_analyses_that_cannot_search(monkeypatch):
     monkeypatch.setattr(curves, "MOST_CELLS", 1000)
     with pytest.raises(sp.InputError, match="Name fewer columns"):
         sp.fit(frame, truth, 0.1, curves=True)
+
+
+def test_a_pair_keeps_its_knots_where_the_rows_are():
+    """Age has a long, thin tail, and power matters only at age 0."""
+    rng = np.random.default_rng(0)
+    age, power = rng.geometric(0.15, 6000) - 1.0, rng.uniform(-1, 1, 6000)
+    truth = 2 * power * (age == 0)
+    X, y = np.column_stack([age, power]), truth + 0.3 * rng.standard_normal(6000)
+    model = sp.fit(X, y, 1e-4, curves=True, interactions=[(0, 1)])
+    assert np.mean((model.predict(X) - truth) ** 2) < 0.05 * truth.var()

@@ -156,15 +156,16 @@ class Basis(NamedTuple):
         return np.asarray(covariance)
 
     def coarser(self, width: int) -> "Basis":
-        """With some of the knots, or the commonest levels. A calendar stays whole."""
+        """With the knots nearest to fewer quantiles, or the commonest levels. A calendar stays whole."""
         if width >= self.width or self.kind in PERIOD_NAMES:
             return self
         if self.kind == LEVELS:
             kept = np.sort(np.argsort(-self.shares, kind="stable")[:width])
             return self.indicators(self.column, LEVELS, np.array(self.points)[kept], self.shares[kept])
-        kept = np.linspace(0, self.width, width + 1).round().astype(int)
         knots = np.array(self.points)
-        mixture = np.eye(width).repeat(np.diff(kept), axis=1) * np.diff(knots) / np.diff(knots[kept])[:, None]
+        kept = knots.searchsorted(Distribution(knots, self.shares).knots(width))
+        mixture = np.eye(len(kept) - 1).repeat(np.diff(kept), axis=1)
+        mixture *= np.diff(knots) / np.diff(knots[kept])[:, None]
         means, variances = mixture @ self.means, np.vecdot(mixture @ self.covariance(), mixture)
         return Basis(self.column, RAMPS, tuple(knots[kept].tolist()), _shares(means), _shares(variances))
 
