@@ -2,6 +2,8 @@ import pytest
 from random_problems import check
 from threadpoolctl import threadpool_limits
 
+from shrinkpath.engine.concave import RestartingNewton
+
 
 @pytest.mark.parametrize("first", range(0, 400, 20))
 def test_random_problems_are_certified_or_have_no_optimum(first):
@@ -31,3 +33,28 @@ def test_large_slopes_in_a_whitened_group_excuse_no_violation(seed):
 def test_least_squares_on_columns_that_differ_by_single_precision_rounding():
     with threadpool_limits(1):  # the order of the sums decides which way the rounding falls
         assert check(9648) == "certified"
+
+
+@pytest.mark.parametrize("seed", [11104, 12075, 12895])
+def test_a_restart_never_sets_out_from_a_step_that_overshot(seed, monkeypatch):
+    losses, restart = [], RestartingNewton._restart
+
+    def recorded(newton, best, rows, start, *rest, **named):
+        losses.append(start.loss)
+        restart(newton, best, rows, start, *rest, **named)
+
+    monkeypatch.setattr(RestartingNewton, "_restart", recorded)
+    assert check(seed) == "certified"
+    assert max(losses) == pytest.approx(losses[0])  # the first is from zero
+
+
+def test_mcp_leaves_a_saddle_that_its_ridge_part_has_made_nearly_flat():
+    assert check(3020) == "certified"
+
+
+def test_ties_in_the_null_model_excuse_no_violation_of_a_quantile_group():
+    assert check(12843) == "certified"
+
+
+def test_a_dependent_direction_does_not_flatten_a_whitened_groups_penalty():
+    assert check(14587) == "certified"

@@ -16,6 +16,7 @@ from shrinkpath.engine.warm_start import WarmStart
 
 _TIE = 1e-8  # of the loss, within which one solution does not beat another
 _OVERSHOOT = 0.6  # of the batch's last penalty
+_MOST_STEPS = 60  # of Newton, and sweeps in each. A rival that needs more is not worth the wait
 _ROUGH = 1e-2  # the accuracy of a starting point
 _SEPARATED = 0.01  # of the loss at zero. A fit with less is on its way to infinity, and is no rival
 
@@ -27,26 +28,33 @@ class RestartingNewton(Newton):
         has_slopes = found.coefs[:, self.objective.penalty.l1_weights > 0].any(axis=1)
         if not len(rows := np.flatnonzero(has_slopes & (found.lambdas > 0))):
             return best
-        width, zero = self._width, np.zeros((1, found.coefs.shape[1]))
+        objective, width, max_iter = self.objective, self._width, self.objective.max_iter
+        objective.max_iter = min(max_iter, _MOST_STEPS)
+        self._try_other_starts(best, rows)
+        objective.max_iter, self._width = max_iter, width
+        return best
+
+    def _try_other_starts(self, best: tuple[Solutions, Floats], rows: Indices) -> None:
+        found, gradients = best
+        zero = np.zeros((1, found.coefs.shape[1]))
         (loss,), at_zero = self.loss.evaluate(zero)
+        origin = WarmStart([math.inf], zero, at_zero, loss)
         least_loss = 0 if self.is_quadratic else _SEPARATED * loss
-        self._restart(best, rows, WarmStart([math.inf], zero, at_zero, loss), least_loss, is_chain=False)
+        self._restart(best, rows, origin, least_loss, is_chain=False)
         self._restart(best, rows[-2::-1], _at(found, gradients), least_loss, is_chain=True)
         if found.losses[-1] >= least_loss:
             beyond = super().solve(_OVERSHOOT * found.lambdas[rows[-1:]], _at(found, gradients))
             self._restart(best, rows[::-1], _at(*beyond), least_loss, is_chain=True)
-        lasso = self._lasso(found.lambdas[rows[-1:]], zero, at_zero)
-        self._restart(best, rows, lasso, least_loss, is_chain=False)
+        if (lasso := self._lasso(found.lambdas[rows[-1:]], origin)).loss < loss:  # a step can overshoot
+            self._restart(best, rows, lasso, least_loss, is_chain=False)
         for row in rows[[0, len(rows) // 2]]:
             start = _at(found, gradients, row)
             self._restart(best, rows[rows != row], start, least_loss, is_chain=False)
-        self._width = width
-        return best
 
-    def _lasso(self, lam: Floats, zero: Floats, gradients: Floats) -> WarmStart:
+    def _lasso(self, lam: Floats, origin: WarmStart) -> WarmStart:
         """One step toward it. The lasso is the penalty's tangent at zero."""
         self._is_stale |= not self.is_quadratic
-        coefs = self._downhill_trial(lam, zero, gradients, _ROUGH)[None]
+        coefs = self._downhill_trial(lam, origin.coefs, origin.gradients, _ROUGH)[None]
         (loss,), gradients = self.loss.evaluate(coefs)
         return WarmStart([math.inf], coefs, gradients, loss)
 

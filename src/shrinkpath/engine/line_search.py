@@ -8,6 +8,7 @@ After a step that was cut very short, the rows near the band lend some curvature
 For the elastic net on few rows, `pivoting` gets there sooner.
 """
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -31,8 +32,9 @@ _LENGTHS = 4.0 ** np.arange(-15, 1)  # of a step, at which the first pass looks 
 _FRACTIONS = np.linspace(0, 1, 17)[1:]  # of the stretch that holds it, for each later pass
 _IDLE_TANGENTS = 30  # in a row with no event, after which they are only creeping
 _MOST_PASSES = 5
+_MOST_VISITS = 10  # to the very same certificate, after which rounding has the steps going round in a circle
 _SHORT = 0.3  # of a step. One that is cut shorter is followed by more damping, and a whole one by less
-_FIRST_DAMPING, _DAMPING_STEP = 0.3, 4.0
+_FIRST_DAMPING, _LEAST_DAMPING, _DAMPING_STEP = 0.3, 0.01, 4.0
 _EVENTS_IN_STEP = 4  # pivots that would do about as much
 _SURE_SHARE = 0.25  # of the last Hessian's curvature, that any point so near it also has
 _FLAT = 0.01  # of the slope at the start of a step: near enough to the least
@@ -42,7 +44,10 @@ _SUFFICIENT_FALL = 0.25  # of what that slope promises, for a whole step. A quad
 def make_newton(objective: Objective, last: Newton | None = None) -> Newton:
     if objective.loss.family.robust:
         return SearchingNewton(objective, last)
-    restarts = objective.penalty.is_concave and objective.loss.plan.restarts()
+    # Where the penalty is flat, nothing holds a whitened group's dependent directions. A restart would carry them back.
+    restarts = (
+        objective.penalty.is_concave and objective.loss.plan.restarts() and not objective.penalty.is_whitened
+    )
     return (RestartingNewton if restarts else Newton)(objective, last)
 
 
@@ -114,22 +119,29 @@ class SearchingNewton(Newton):
     def _search(self, lam: Floats, point: tuple[Floats, ...]) -> tuple[Solutions, Floats]:
         """One penalty, from a point with its loss and gradient, each as one row."""
         objective, was_precise, self._precise, damping = self.objective, self._precise, True, 0.0
-        point = self._resumed(lam) or point
+        point, visits = self._resumed(lam) or point, Counter[bytes]()
         for step in range(objective.max_iter + 1):
             checkpoint()
             coefs, losses, gradients = point
             found = objective.certified(lam, coefs, losses, gradients, Route.LINE_SEARCH)
-            if found.kkt[0] <= MARGIN * objective.tol or step == objective.max_iter:
+            visits[place := found.kkt.tobytes()] += 1
+            if (
+                found.kkt[0] <= MARGIN * objective.tol
+                or step == objective.max_iter
+                or visits[place] > _MOST_VISITS
+            ):
                 break
             self._is_stale, self.loss = True, objective.loss.damped(damping)
             trial = self._downhill_trial(lam, coefs, gradients, self._accuracy(found.kkt[0]))
-            self._count_band()
+            self._count_band(is_damped=damping > 0)
             if better := self._least_toward(trial, found, gradients[0]):
                 point, taken, whole = better, np.abs(better[0] - coefs).max(), np.abs(trial - coefs).max()
                 if taken < _SHORT * whole:
                     damping = min(max(damping * _DAMPING_STEP, _FIRST_DAMPING), 1.0)
                 elif taken == whole:
-                    damping /= _DAMPING_STEP
+                    damping = damping / _DAMPING_STEP if damping > _LEAST_DAMPING else 0.0
+            elif damping:
+                damping = 0.0
             elif objective.spare_copies is None or objective.spare_copies.any():  # one of those may be needed
                 objective.spare_copies = np.zeros(len(trial), bool)
             else:
@@ -146,12 +158,14 @@ class SearchingNewton(Newton):
         coefs = self.objective.penalty.clip(coefs)
         return coefs, *self.loss.evaluate(coefs)
 
-    def _count_band(self) -> None:
+    def _count_band(self, is_damped: bool = False) -> None:
         """The intercept's curvature is in proportion to the weight in the band."""
         family, hessian = self.loss.family, self._quadratic.hessian
         assert isinstance(family, RobustFamily)
         curvature = float((hessian.diagonal if hessian.eliminated is None else hessian.eliminated[0][0])[0])
         self._rows_in_band = self.loss.n_rows * curvature / family.band_curvature
+        if is_damped:  # curvature that is only lent must excuse nothing
+            return
         # Rounding grows with the curvature, and a close fit has far more of that than the null model.
         constant, growth, cap = self._null_rounding
         self.objective.rounding = constant, max(growth, rounding_terms(0, _SURE_SHARE * curvature, 0)[1]), cap

@@ -137,8 +137,8 @@ class PathSolver:
             curvature = min(curvature, loss.level_curvature())
         constant, per_slope, cap = rounding_terms(self.residual_scale, curvature, level)
         has_groups = self.stated_penalty.column_groups is not None  # whose near-copies magnify any excuse
-        if (has_groups or self.stated_penalty.is_concave) and not is_centered:
-            per_slope = 0.0  # slopes that run off leave little curvature, and must excuse nothing
+        if (has_groups and not loss.family.quadratic) or (self.stated_penalty.is_concave and not is_centered):
+            per_slope = 0.0  # a fit may have far less curvature than the null model, as when slopes run off
         elif has_groups:
             per_slope /= loss.n_outputs  # an η is made of one response's slopes alone
         self.rounding = constant, per_slope, cap

@@ -36,6 +36,7 @@ _SAME_PRODUCT = 1e-12  # within which two columns' products with a random vector
 _RUNAWAY = 1e3  # times the centre: a step that only a flat loss with a flat penalty can explain
 _TRUSTED_SHIFT = 2.0  # in any row's η, over which its curvature changes severalfold
 _TRUSTED_GROWTH = 0.2  # of a coefficient, so that one with an outlier in its column does not crawl
+_ESCAPE = 8  # times the distance from a saddle, that one step may move away from it
 _SINGLES_IN_LINE = 16  # of the cache
 _NO_GRAPH = np.empty((0, 2), np.uint32), np.empty(0), np.empty(0)
 
@@ -235,6 +236,8 @@ class Sweeper:
         else:
             system = self._system(active, smooth, 4 * self.hessian.precision, float)
             step[active] = np.linalg.solve(system, descent[active])
+            if penalty.is_concave and step @ descent < 0:
+                step[active] = _away_from_saddle(system, descent[active])
         return line_search(penalty, self._times, problem.lam, coefs, gradient, step)
 
     def _system(self, active: Indices, smooth: Derivatives, damping: float, dtype: Any) -> Floats:
@@ -246,3 +249,10 @@ class Sweeper:
         smooth.add_to(matrix, active)
         matrix[np.diag_indices(len(active))] += damping * (self.diagonal[active] + np.abs(matrix.diagonal()))
         return matrix
+
+
+def _away_from_saddle(system: Floats, descent: Floats) -> Floats:
+    """Newton's step, but turned around along the directions of negative curvature, where it would climb."""
+    curvatures, axes = np.linalg.eigh(system)
+    sizes = np.maximum(curvatures, -curvatures / _ESCAPE).clip(min=_FLAT_IN_GRAM * np.abs(curvatures).max())
+    return np.asarray(axes @ (descent @ axes / sizes))
