@@ -23,7 +23,8 @@ _SEPARATED = 0.01  # of the loss at zero. A fit with less is on its way to infin
 
 class RestartingNewton(Newton):
     def solve(self, lambdas: Floats, start: WarmStart) -> tuple[Solutions, Floats]:
-        best = found, gradients = super().solve(lambdas, start)
+        best = super().solve(lambdas, start)
+        found = best[0]
         # From λ_max up the null model stands, so that every path begins with it.
         has_slopes = found.coefs[:, self.objective.penalty.l1_weights > 0].any(axis=1)
         if not len(rows := np.flatnonzero(has_slopes & (found.lambdas > 0))):
