@@ -98,6 +98,14 @@ def test_the_command_suggests_curves_only_where_they_would_help(frame, capsys, t
     assert "--curves" not in command(capsys, frame.with_columns(y=pl.col("age") + noise), tmp_path)[1]
 
 
+def test_the_hint_serves_a_table_with_more_columns_than_may_have_curves(frame, capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr("shrinkpath.path.curves.MOST_ADDED_FEATURES", 400)
+    wide = frame.hstack(pl.DataFrame(np.random.default_rng(2).standard_normal((600, 200))))
+    status, said, _ = command(capsys, wide, tmp_path, "--l1-ratio", "1")
+    assert status == 0 and "bend with 'age'" in said
+    assert "more than the limit of 200" in command(capsys, wide, tmp_path, "--curves")[2]
+
+
 def test_hundreds_of_rare_levels_are_pooled_and_take_new_ones(tmp_path):
     shops = ["big"] * 50 + ["small"] * 5 + [f"stall {number}" for number in range(250)] * 2
     frame = pl.DataFrame({"shop": shops, "y": [{"big": 1.0, "small": 2.0}.get(shop, 5.0) for shop in shops]})

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath import intake
-from shrinkpath.arrays import is_sparse
+from shrinkpath.arrays import Floats, Matrix, is_sparse
 from shrinkpath.model.fitted import Model, largest_first
 from shrinkpath.notes import Columns, Note, Option
 from shrinkpath.path.curves import Bases
@@ -17,8 +17,9 @@ from shrinkpath.path.pair_search import pairs_in_residuals
 from shrinkpath.report.analysis import Analysis
 from shrinkpath.runtime import working
 from shrinkpath.tables import Encoding
-from shrinkpath.tables.bases import LEVELS
+from shrinkpath.tables.bases import LEVELS, Basis
 from shrinkpath.tables.expansions import dense_columns, functions
+from shrinkpath.tables.terms import Number
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 4_000_000  # of the sample that is examined
 _MOST_COLUMNS, _MOST_FEATURES = 20, 200  # the model's largest, and then any others
@@ -58,8 +59,7 @@ def _advice(
     fit = ResidualFit(residuals, curvatures)
     main_features = np.union1d(used[:_MOST_FEATURES], [encoding.starts[each] for each in columns])
     fit.add_main_effects(partial(dense_columns, linear), main_features)
-    offered = Bases.of_rows(replace(options, curves=True), encoding, linear, weights)
-    bases = [basis for column in columns if column in offered.pairable for basis in offered.of(column)]
+    bases = _offered_bases(columns, options, encoding, linear, weights)
     curves = [
         Candidate(
             (basis,), [fit.normalized(functions(basis.coarser(_SEGMENTS), linear, encoding.starts))], fit
@@ -81,3 +81,14 @@ def _advice(
         return None
     seen, remedy = (Note(each[0], *(Note(" and ", last) for last in each[1:])) for each in (signs, remedies))
     return Note("The residuals ", seen, ". Try ", remedy, ".", kind="curves would help")
+
+
+def _offered_bases(
+    columns: list[str], options: Options, encoding: Encoding, linear: Matrix, weights: Floats
+) -> list[Basis]:
+    """Only these columns are given curves, since a wide table may have more than their limit."""
+    pairable = set(Bases.of_rows(options, encoding, linear, weights).pairable)
+    columns = [column for column in columns if column in pairable]
+    numbers = tuple(column for column in columns if isinstance(encoding.by_column[column], Number))
+    offered = Bases.of_rows(replace(options, curves=numbers), encoding, linear, weights)
+    return [basis for column in columns for basis in offered.of(column)]
