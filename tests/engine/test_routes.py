@@ -307,3 +307,13 @@ def test_ridge_at_one_penalty_survives_values_beyond_single_precision():
 def test_tall_sparse_least_squares_ridge_at_one_penalty_works_on_the_columns():
     X, y, options = sparse_problem("gaussian", 3000, 1600, 0.01)
     routed(X, y, Route.QUASI_NEWTON, lambdas=[0.01], **{**options, "l1_ratio": 0})
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_an_extended_grid_goes_on_with_the_same_solver(family):
+    X, y, options = problem(family, n=300, p=6)
+    cv = sp.cross_validate(X, y, folds=3, n_lambdas=5, lambda_min_ratio=0.6, **options)
+    assert len(cv.lambdas) > 5
+    assert sum(map(int, re.findall(r"(\d+) penalt", cv.path.plan))) == len(cv.lambdas)
+    whole = certified_path(X, y, lambdas=cv.lambdas, **options)
+    assert cv.path.coefs == pytest.approx(whole.coefs, abs=1e-3)

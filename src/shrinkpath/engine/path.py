@@ -66,7 +66,8 @@ class PathSolver:
         is_wanted, done = None, 0
         if self.penalty.is_concave or not self.plan.starts_cold():
             top = self.warm_start.lambdas[-1]
-            fineness = _CONCAVE_FINENESS if self.penalty.is_concave else self.plan.fineness()
+            fineness = self.plan.fineness(self.stated_penalty.l1_ratio)
+            fineness = _CONCAVE_FINENESS if self.penalty.is_concave else fineness
             lambdas, is_wanted = with_steps_between(lambdas, top, self.lambda_max, fineness)
         while done < len(lambdas):
             found = self._solve_window(lambdas[done:])

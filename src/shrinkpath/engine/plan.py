@@ -35,7 +35,9 @@ _CELLS_FOR_A_COLUMN = 200  # rare sparse columns are cheap, so they count by the
 _QUICK_PIVOTS = 1e7
 # For each coefficient, and in the working set, beyond which they never do.
 _PIVOTED_ROWS, _PIVOTED_CELLS = 10, 2**23
-_PIVOTED_FINENESS = 12  # steps to each halving of λ, over which few enough columns enter to be guessed
+# Steps to each halving of λ in a wide fit. Over longer ones, too many columns enter to be guessed.
+_WIDE_FINENESS, _PIVOTED_FINENESS = 5, 12
+_NEAR_RIDGE = 0.25  # the l1_ratio below which the ridge term makes a wrong guess cheap
 _EVENTFUL = 20  # pivots at one penalty, after which the gradients are too erratic to screen for several
 _FEW_COEFS = 64  # not worth screening
 _FEW_COLUMNS = 100  # for a Gram matrix whatever the rows, and for a stack
@@ -245,10 +247,15 @@ class Plan:
             return False
         return n * n * n_coefs <= _QUICK_PIVOTS or (not is_smooth and n <= _PIVOTED_ROWS * n_coefs)
 
-    def fineness(self) -> int:
-        """Steps to each halving of λ, across a gap in the grid. Pivots cost the same, and screening guesses better."""
+    def fineness(self, l1_ratio: float) -> int:
+        """Steps to each halving of λ, across a gap in the grid. Pivots cost the same however many there are."""
         n, p, _ = self.shape
-        return _PIVOTED_FINENESS if self.screens and p > n and self.prefers_pivots(n, False) else 1
+        if not (self.screens and p > n):
+            return 1
+        if self.prefers_pivots(n, False):
+            return _PIVOTED_FINENESS
+        shares_entries = self.is_quadratic and self.n_outputs > 1  # several responses agree on what enters
+        return 1 if shares_entries or l1_ratio < _NEAR_RIDGE else _WIDE_FINENESS
 
     def most_runs(self, n_coefs: int, lambdas: Any) -> int:
         """How many threads may each solve a run of the penalties, where the steps for one are too short to share."""

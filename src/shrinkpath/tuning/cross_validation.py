@@ -114,6 +114,8 @@ class Tuner(GridSearch):
 
     def _solve(self, lambdas: Floats | None) -> tuple[Fit, list[Trace]]:
         resampling, options = self.resampling, self.options
+        if self._found is not None:  # an extension goes on from the last solution
+            return self.fit, self._solve_stretch(self.fit, lambdas)
         # Ridge costs the same all along the grid, or else it comes from one decomposition.
         may_cut = lambdas is None and options.has_default_grid and options.l1_ratio > 0
         if may_cut and resampling.is_slow(options.n_lambdas):

@@ -14,7 +14,7 @@ class GridSearch(ABC):
     """The fit on all rows sets the grid. An automatic one goes on while the fit changes and the score improves."""
 
     options: Options
-    fit: Fit  # of the latest stretch
+    fit: Fit
     traces: list[Trace]  # the fit on all rows so far, for each relaxed blend
 
     def search(self) -> Any:
