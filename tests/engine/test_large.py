@@ -1,5 +1,6 @@
 """The routes for large problems, with the sizes from which the plan takes them lowered."""
 
+import re
 import tracemalloc
 from functools import partial
 
@@ -109,6 +110,17 @@ def test_joint_sweeps_do_not_depend_on_the_threads(monkeypatch):
     monkeypatch.setattr(joint_sweeps, "n_workers", lambda: 5)
     monkeypatch.setattr(joint_sweeps, "parallel_map", partial(parallel_map, workers=5))
     assert_allclose(certified_path(X, y, n_jobs=1).coefs, alone.coefs, atol=1e-6)
+
+
+def test_joint_sweeps_go_on_from_the_floor_that_rounding_sets(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(450, 400))
+    for j in range(1, 400):
+        X[:, j] = 0.7 * X[:, j - 1] + 0.7 * X[:, j]
+    y = X[:, :10].sum(axis=1) + 3 * rng.normal(size=450)
+    sweep_early(monkeypatch)
+    found = certified_path(X, y, lambda_min_ratio=1e-4, tol=1e-6)
+    assert int(re.search(rf"(\d+) penalties {Route.JOINT_SWEEPS.value[0]}", found.plan)[1]) > 60
 
 
 def test_the_factor_takes_over_where_joint_sweeps_crawl(monkeypatch):

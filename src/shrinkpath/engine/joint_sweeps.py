@@ -55,7 +55,8 @@ class JointSweeper:
         singles[:] = moves[-1] = 0
         moves[: len(first[::2]), :, 0], moves[:-1, :, 1] = first[::2], first[1::2]
         state = kernel.Sweeps._make([*doubles, moves, *singles])
-        progress = kernel.Progress._make([lambdas[rows], *np.zeros((3, N_LANES)), np.full(N_LANES, -1.0)])
+        progress = kernel.Progress._make([lambdas[rows], *np.zeros((6, N_LANES))])
+        progress.first[:] = -1
         counters = np.zeros(3 * 8, np.intp)
         goal = accuracy / (_UNDERESTIMATE if objective.loss.plan.is_quadratic else 1)
         arguments = self.gram, self._offsets, penalty.terms.table, state, progress, goal, counters

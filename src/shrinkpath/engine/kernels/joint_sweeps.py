@@ -21,7 +21,9 @@ _VISITS = 2  # to a block on each way through. The second is nearly free, and se
 _MOMENTUM_DELAY = 8  # Nesterov's momentum after t sweeps is t / (t + this)
 # Of that, on the last sweep's own change, as in Kim and Fessler's optimized gradient method.
 _OVERRELAXATION = 0.8
-_RESOLUTION = 1e-5  # of the first violation: what single precision can reduce it to
+_RESOLUTION = 1e-5  # of the first violation: what single precision can reduce it to, at best
+# Momentum and poor conditioning magnify the rounding. It shows as so many sweeps without such a gain, so far down.
+_IDLE_SWEEPS, _GAIN, _FAR_DOWN = 12, 0.9, 1e-2
 TAKEN, FINISHED, IS_SOLVED = 0, 8, 16  # counters, a cache line apart
 
 
@@ -47,7 +49,9 @@ class Progress(NamedTuple):
     ages: Floats  # sweeps since momentum was last dropped
     agreement: Floats  # the product of this sweep's own change with the whole step
     worst: Floats  # violation met on the way back
-    goals: Floats  # negative until the first sweep has been made
+    first: Floats  # that of the first sweep, and negative until then
+    best: Floats  # that of the last sweep to gain
+    idle: Floats  # sweeps since then
 
 
 @inner
@@ -134,13 +138,17 @@ def _update_block(
 
 @inner
 def _review(progress: Progress, accuracy: float) -> bool:
-    """Drop the momentum where a sweep had to work against it. Returns whether every penalty is solved."""
-    (_, ages, agreement, worst, goals), is_solved = progress, True
+    """Drop the momentum where it does harm. Returns whether every penalty is solved, as far as rounding allows."""
+    (_, ages, agreement, worst, first, best, idle), is_solved = progress, True
     for k in range(N_LANES):
-        if goals[k] < 0:
-            goals[k] = max(accuracy, _RESOLUTION * worst[k])
-        is_solved &= not worst[k] > goals[k]
-        ages[k], agreement[k], worst[k] = (ages[k] + 1) * (agreement[k] > 0), 0.0, 0.0
+        if first[k] < 0:
+            first[k] = best[k] = worst[k]
+        is_at_floor = idle[k] >= _IDLE_SWEEPS and best[k] < _FAR_DOWN * first[k]
+        if not is_at_floor:
+            best[k], idle[k] = (worst[k], 0.0) if worst[k] < _GAIN * best[k] else (best[k], idle[k] + 1)
+            is_solved &= not worst[k] > max(accuracy, _RESOLUTION * first[k])
+        ages[k] = ages[k] + 1 if agreement[k] > 0 and not is_at_floor else 0.0
+        agreement[k] = worst[k] = 0.0
     return is_solved
 
 
