@@ -31,7 +31,7 @@ LASSO_TARGETS = {
     "logistic-small": (2, 4),
     "logistic-tall": (3, 4),
     "logistic-wide": (3, 3),
-    "logistic-sparse": (1, 1),
+    "logistic-sparse": (2, 2),
     "poisson-tall": (3, 4),
     "multinomial": (2, 2),
     "cox": (2, 3),
