@@ -1,6 +1,7 @@
 """Fits share a process with the caller's threads, workers and BLAS settings."""
 
 import _thread
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -87,7 +88,15 @@ def test_a_failure_in_one_thread_reaches_the_caller_and_leaves_none_running():
     assert parallel_map(abs, range(-5, 0), workers=3) == [5, 4, 3, 2, 1]
 
 
-def test_ctrl_c_does_not_wait_for_a_call_that_cannot_stop():
+@pytest.fixture
+def heeding_ctrl_c():
+    """A process that a shell starts in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_does_not_wait_for_a_call_that_cannot_stop(heeding_ctrl_c):
     is_released = threading.Event()
 
     def endless():
