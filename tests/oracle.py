@@ -283,7 +283,7 @@ class Problem:
             for rows in np.unique(self.strata)[:, None] == self.strata:
                 expected[0, rows] = _cox_expected(y[:, rows], eta[0, rows], self.weights[rows], efron)
             return y[-1] - expected, expected
-        mean = np.exp(np.maximum(eta, -600))
+        mean = np.exp(eta.clip(-600, 600))
         if options.name == "negative_binomial":
             theta = options.parameter("theta")
             return theta * (y - mean) / (theta + mean), theta * mean * (y + theta) / (theta + mean) ** 2

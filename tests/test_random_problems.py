@@ -58,3 +58,12 @@ def test_ties_in_the_null_model_excuse_no_violation_of_a_quantile_group():
 
 def test_a_dependent_direction_does_not_flatten_a_whitened_groups_penalty():
     assert check(14587) == "certified"
+
+
+@pytest.mark.parametrize("seed", [20729, 21969])
+def test_a_whitened_group_holds_its_nearly_and_exactly_dependent_directions_at_tiny_penalties(seed):
+    assert check(seed) == "certified"
+
+
+def test_a_gamma_optimum_whose_means_overflow():
+    assert check(23438) == "certified"

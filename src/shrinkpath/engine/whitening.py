@@ -16,6 +16,9 @@ from shrinkpath.notes import Option
 from shrinkpath.runtime import checkpoint, parallel_map
 
 _LEAST_EIGENVALUE = 1e-10  # of a correlation matrix. A direction with less is taken as a linear dependence
+# Such a direction's gradient grows with its spread. Its length in the norm is this many times that spread,
+# and at least 1, so that it takes no share of the norm that the certificate can see. More would magnify rounding.
+_DEPENDENT_STRETCH = 1e8
 _COLUMNS_AT_ONCE = 128  # whose Gram matrix is formed to get its blocks. Fewer would be mostly overhead
 _MOST_CELLS = 5000**2  # in all the groups' matrices together, which every fit has to diagonalize
 
@@ -27,7 +30,7 @@ class Whitening(NamedTuple):
 
 
 def whitening(loss: Loss, groups: Indices) -> Whitening:
-    """For the groups of several columns. A dependent direction gets a full penalty, which keeps it at zero."""
+    """For the groups of several columns. A dependent direction gets a steep penalty, which keeps it near zero."""
     sizes, K = np.bincount(groups), loss.n_outputs
     if ((K * sizes[sizes > 1]) ** 2).sum() > _MOST_CELLS:
         fault = f" is limited to groups whose squared sizes add up to 25 million, and one has {K * sizes.max():,} "
@@ -37,7 +40,8 @@ def whitening(loss: Loss, groups: Indices) -> Whitening:
     for codes, columns in by_size(np.append(0, sizes.cumsum()), groups.argsort(kind="stable"), sizes > 1):
         values, vectors = np.linalg.eigh(_correlations(loss, columns))
         ranks[codes] = np.maximum((values > _LEAST_EIGENVALUE).sum(axis=1), 1)
-        lengths = np.sqrt(np.where(values > _LEAST_EIGENVALUE, values, 1))
+        spreads = np.sqrt(values.clip(min=0))
+        lengths = np.where(values > _LEAST_EIGENVALUE, spreads, np.maximum(_DEPENDENT_STRETCH * spreads, 1))
         scales[codes] = lengths.min(axis=1)
         lengths = (lengths / scales[codes, None])[:, None]
         both = np.stack(
